@@ -14,7 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reference.backend import Array, namespace
+from reference.backend import Array, fused, namespace
+
+Betas = tuple[float, float]
+Scale = float | Array  # An array gives each run its own.
 
 BLOCK_BYTES = 2**19
 FLUSH_EVERY = 32
@@ -36,29 +39,45 @@ def start(parameters: Array) -> Moments:
 
 
 def step(
-    parameters: Array, gradient: Array, moments: Moments, rate: float,
-    betas: tuple[float, float] = (0.9, 0.999), epsilon: float = 1e-8,
-) -> None:  # fmt: skip
+    parameters: Array,
+    gradient: Array,
+    moments: Moments,
+    rate: float,
+    betas: Betas = (0.9, 0.999),
+    epsilon: float = 1e-8,
+) -> None:
     """Move `parameters` and `moments`, which must be C-contiguous, by one step."""
-    xp = namespace(parameters)
     moments.steps[...] += 1
     t = moments.steps.item(0)
+    size, offset = corrections(t, rate, betas, epsilon)
+    for theta, g, first, second in _blocks(parameters, gradient, moments.first, moments.second):
+        fused(move, theta)(theta, g, first, second, betas, size, offset)
+        if t % FLUSH_EVERY == 0:
+            flush(first)
+            flush(second)
+
+
+def corrections(t: int, rate: float, betas: Betas, epsilon: float) -> tuple[float, float]:
+    """The size a and the offset c for which, at step t,  α m̂ / (√v̂ + ε) = a M / (√V + c)."""
     beta1, beta2 = betas
     total1, root_total2 = (1 - beta1**t) / (1 - beta1), sqrt((1 - beta2**t) / (1 - beta2))
-    for theta, g, first, second in _blocks(parameters, gradient, moments.first, moments.second):
-        first *= beta1
-        first += g
-        second *= beta2
-        second += (work := xp.square(g))
-        # m̂ / (√v̂ + ε), above and below times √total2.
-        xp.sqrt(second, out=work)
-        work += epsilon * root_total2
-        xp.divide(first, work, out=work)
-        work *= rate * root_total2 / total1
-        theta -= work
-        if t % FLUSH_EVERY == 0:
-            _flush(first)
-            _flush(second)
+    return rate * root_total2 / total1, epsilon * root_total2
+
+
+def move(
+    theta: Array, g: Array, first: Array, second: Array, betas: Betas, size: Scale, offset: Scale
+) -> None:
+    """M ← β₁ M + g,   V ← β₂ V + g²,   θ ← θ − a M / (√V + c),   with one temporary array."""
+    xp = namespace(theta)
+    first *= betas[0]
+    first += g
+    second *= betas[1]
+    second += (work := xp.square(g))
+    xp.sqrt(second, out=work)
+    work += offset
+    xp.divide(first, work, out=work)
+    work *= size
+    theta -= work
 
 
 def _blocks(*arrays: Array) -> Iterator[list[Array]]:
@@ -73,6 +92,6 @@ def _blocks(*arrays: Array) -> Iterator[list[Array]]:
         yield [array[begin : begin + block] for array in flat]
 
 
-def _flush(moment: Array) -> None:
+def flush(moment: Array) -> None:
     """Zero what is near underflow. A dead unit's moments end there, where CPUs are very slow."""
     moment *= abs(moment) > 1e8 * float(np.finfo(moment.dtype).tiny)

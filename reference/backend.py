@@ -2,14 +2,16 @@
 
 import importlib
 import sys
+from collections.abc import Callable
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 """A NumPy or CuPy array. In a shape, `...` stands for leading axes of independent runs."""
+F = TypeVar("F", bound=Callable[..., Any])
 
 BACKENDS = ("numpy", "cupy")
 
@@ -44,6 +46,11 @@ def to_host(array: Any) -> Array:
     """`array` as a NumPy array. From a GPU this copies, and waits for the device."""
     xp = namespace(array)
     return np.asarray(array) if xp is np else xp.asnumpy(array)
+
+
+def fused(function: F, like: Array) -> F:
+    """An elementwise function, for arrays like this one."""
+    return function
 
 
 def dot(a: Array, b: Array) -> Array:

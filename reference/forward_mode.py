@@ -25,9 +25,13 @@ class Carry(NamedTuple):
 
 
 def step(
-    carry: Carry, features: Array, d_features: Array, target: Array,
-    rule: pln.Rule, d_rule: pln.Rule,
-) -> Carry:  # fmt: skip
+    carry: Carry,
+    features: Array,
+    d_features: Array,
+    target: Array,
+    rule: pln.Rule,
+    d_rule: pln.Rule,
+) -> Carry:
     """One step of the head and of its tangent.  features: (..., d).  target: (..., 1)."""
     head, d_head, d_loss = carry
     error = pln.predict(head, features) - target
@@ -40,9 +44,14 @@ def step(
 
 
 def directional_derivative(
-    layers: Sequence[mlp.Layer], head: Array, rule: pln.Rule, states: Array, targets: Array,
-    d_layers: Sequence[mlp.Layer], d_rule: pln.Rule,
-) -> Array:  # fmt: skip
+    layers: Sequence[mlp.Layer],
+    head: Array,
+    rule: pln.Rule,
+    states: Array,
+    targets: Array,
+    d_layers: Sequence[mlp.Layer],
+    d_rule: pln.Rule,
+) -> Array:
     """dL, of shape (...), as φ moves along (d_layers, d_rule). Other shapes as `window.forward`."""
     xp = namespace(head)
     activations = mlp.forward(layers, states)
@@ -72,9 +81,12 @@ def feature_jacobian(layers: Sequence[mlp.Layer], state: Array) -> tuple[Array, 
 
 
 def gradient(
-    layers: Sequence[mlp.Layer], head: Array, rule: pln.Rule,
-    steps: Iterable[tuple[Array, Array]], sensitivity: Array | None = None,
-) -> Carry:  # fmt: skip
+    layers: Sequence[mlp.Layer],
+    head: Array,
+    rule: pln.Rule,
+    steps: Iterable[tuple[Array, Array]],
+    sensitivity: Array | None = None,
+) -> Carry:
     """The whole gradient, by following every coordinate of φ = (layers, γ, ω) at once.
 
     `steps` yields a state (..., n) and a target (...) at a time; memory does not grow with their

@@ -3,7 +3,7 @@
 Every layer, the last one too, is  h′ = max(0, h A + b).  The ReLU's slope at 0 is 0.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -32,9 +32,17 @@ class Network:
             start = middle + fan_out
             self.layers.append(Layer(weight, flat[..., middle:start]))
 
+    def arrays(self) -> dict[str, Array]:
+        """The memory that the layers are views of, by name."""
+        return {"network": self.flat}
+
+    def map(self, function: Callable[[Array], Array]) -> "Network":
+        """A network of `function(flat)`: a copy, say, or a view of one run."""
+        return Network(function(self.flat), self.sizes)
+
     def zeros_like(self) -> "Network":
         """A network of the same shape, to hold a gradient."""
-        return Network(namespace(self.flat).zeros_like(self.flat), self.sizes)
+        return self.map(lambda array: namespace(array).zeros_like(array))
 
 
 def count_parameters(sizes: Sequence[int]) -> int:

@@ -1,26 +1,28 @@
-"""What an online-aware learner owns: φ = (network, γ, ω), the head W, and the optimiser's state."""
+"""What a learner is made of (Javed 2020, Section 3.2): a model, and an optimiser that moves it.
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+The model is φ = (network, γ, ω) and the head W. Both change only by writing into their arrays.
+"""
 
-from reference import adam, mlp, pln, reverse_mode, window
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self, TypeAlias
+
+from reference import adam, mlp, pln, window
 from reference.backend import Array, namespace
 
-FLOOR = 1e-12
-"""The least that a step size or l1 strength may be when the optimiser moves it directly."""
+Arrays: TypeAlias = dict[str, Array]
+"""Arrays by name. A gradient has the names that `Model.arrays` gives to what it is of."""
 
 
 @dataclass(frozen=True)
 class Model:
-    """The arrays change in place, and all have the same leading axes."""
+    """The weights. All arrays have the same leading axes."""
 
     network: mlp.Network
-    head: Array  # (..., d)
-    rule_values: Array  # (..., 2, d): γ and ω, or their logarithms.
-    network_moments: adam.Moments
-    rule_moments: adam.Moments
-    logarithmic: bool
-    clip: float | None
+    head: Array  # W: (..., d)
+    rule_values: Array  # (..., 2, d): γ and ω, as the optimiser sees them.
+    logarithmic: bool = True  # Whether it sees their logarithms, which keeps them positive.
+    clip: float | None = None
 
     def rule(self) -> pln.Rule:
         """γ and ω."""
@@ -29,54 +31,62 @@ class Model:
             values = namespace(values).exp(values)
         return pln.Rule(values[..., 0, :].copy(), values[..., 1, :].copy(), self.clip)
 
-    def unroll(self, states: Array, targets: Array) -> window.Trace:
-        """Run a window from here, changing nothing.  states: (..., k, n).  targets: (..., k)."""
-        return window.forward(self.network.layers, self.head, self.rule(), states, targets)
-
-    def meta_gradient(self, trace: window.Trace, out: mlp.Network) -> Array:
-        """Write the network's gradient into `out`; return that of `rule_values`."""
-        return self.to_rule_values(reverse_mode.gradient(self.network.layers, trace, out.layers))
-
-    def to_rule_values(self, grad_rule: pln.Rule) -> Array:
+    def rule_gradient(self, grad_rule: pln.Rule) -> Arrays:
         """The gradient of `rule_values`, given those of γ and ω:  ∂L/∂(log γ) = γ ⊙ ∂L/∂γ."""
         xp = namespace(self.head)
         gradient = xp.empty_like(self.rule_values)
         gradient[..., 0, :], gradient[..., 1, :] = grad_rule.step_size, grad_rule.l1
-        return gradient * xp.exp(self.rule_values) if self.logarithmic else gradient
+        return {"rule": gradient * xp.exp(self.rule_values) if self.logarithmic else gradient}
 
-    def keep_rule_positive(self) -> None:
-        """Undo any step of γ or ω past zero. Logarithms need no such care."""
-        if not self.logarithmic:
-            namespace(self.head).maximum(self.rule_values, FLOOR, out=self.rule_values)
+    def unroll(self, states: Array, targets: Array) -> window.Trace:
+        """Run a window from here, changing nothing.  states: (..., k, n).  targets: (..., k)."""
+        return window.forward(self.network.layers, self.head, self.rule(), states, targets)
 
-    def arrays(self) -> dict[str, Array]:
+    def arrays(self) -> Arrays:
+        """Every array, by name; not copies."""
+        return self.network.arrays() | {"head": self.head, "rule": self.rule_values}
+
+    def map(self, function: Callable[[Array], Array]) -> Self:
+        """A model of `function(array)` for every array: a copy, say, or a view of one run."""
+        network, head = self.network.map(function), function(self.head)
+        return replace(self, network=network, head=head, rule_values=function(self.rule_values))
+
+
+@dataclass(frozen=True)
+class Optimizer:
+    """Adam (Table 4.1) or plain descent (Eq. 4.1), with the moments of each array that it moves."""
+
+    moments: dict[str, adam.Moments]
+    rate: float = 1e-4  # α
+    rule_rate: float | None = None  # Of γ and ω. In the thesis it is α.
+    betas: tuple[float, float] = (0.9, 0.999)
+    epsilon: float = 1e-8
+    method: str = "adam"  # Or "sgd".
+
+    def step(self, values: Arrays, gradients: Arrays) -> None:
+        """Move each of `values` that has a gradient."""
+        for name, gradient in gradients.items():
+            rate = self.rule_rate if name == "rule" and self.rule_rate is not None else self.rate
+            if self.method == "adam":
+                moments = self.moments[name]
+                adam.step(values[name], gradient, moments, rate, self.betas, self.epsilon)
+            else:
+                values[name] -= rate * gradient
+
+    def arrays(self) -> Arrays:
         """Every array, by name; not copies."""
         return {
-            "network": self.network.flat,
-            "head": self.head,
-            "rule": self.rule_values,
-            **named("network", self.network_moments),
-            **named("rule", self.rule_moments),
+            f"{name}_{field}": array
+            for name, moments in self.moments.items()
+            for field, array in moments._asdict().items()
         }
 
-    def map(self, function: Callable[[Array], Array]) -> "Model":
-        """A model of `function(array)` for every array: a copy, say, or a view of one run."""
-        return Model(
-            mlp.Network(function(self.network.flat), self.network.sizes),
-            function(self.head),
-            function(self.rule_values),
-            adam.Moments(*map(function, self.network_moments)),
-            adam.Moments(*map(function, self.rule_moments)),
-            self.logarithmic,
-            self.clip,
-        )
-
-    def assign(self, other: "Model") -> None:
-        """Become a bit-for-bit copy of `other`."""
-        for mine, theirs in zip(self.arrays().values(), other.arrays().values(), strict=True):
-            mine[...] = theirs
+    def map(self, function: Callable[[Array], Array]) -> Self:
+        """An optimiser of `function(array)` for every array."""
+        moments = {name: adam.Moments(*map(function, old)) for name, old in self.moments.items()}
+        return replace(self, moments=moments)
 
 
-def named(prefix: str, moments: adam.Moments) -> Mapping[str, Array]:
-    """Adam's arrays under the names that a checkpoint uses."""
-    return {f"{prefix}_{name}": array for name, array in moments._asdict().items()}
+def start_moments(model: Model) -> dict[str, adam.Moments]:
+    """For a new optimiser of φ."""
+    return {name: adam.start(array) for name, array in model.arrays().items() if name != "head"}

@@ -4,13 +4,10 @@ A state is x, uniform on [−5, 5], then a one-hot id i; its target is aᵢ sin(
 the id is redrawn with probability 0.2, and one function is replaced with probability 0.04.
 """
 
-from dataclasses import KW_ONLY, dataclass
-
 import numpy as np
 
-from reference import checks
+from reference import _Aliases
 from reference.backend import Array
-from reference.stream import Stream
 
 X_LIMIT = 5.0
 MIN_AMPLITUDE = 0.02
@@ -36,55 +33,42 @@ def evaluate(functions: Array, x: Array) -> Array:
     return functions[..., 0] * np.sin(x + functions[..., 1])
 
 
-@dataclass(eq=False)
-class OnlineSineRegression(Stream):
-    """The endless stream. It holds only the current id and the current functions."""
+def advance(
+    functions: Array,
+    current_id: Array,
+    rng: np.random.Generator,
+    steps: int,
+    switch_probability: float = 0.2,
+    replace_probability: float = 0.04,
+    max_amplitude: float = 6.0,
+) -> tuple[Array, Array]:
+    """The next states (steps, 1 + N) and targets (steps,). The first two arguments move on too.
 
-    n_functions: int = 50
-    _: KW_ONLY
-    switch_probability: float = 0.2
-    replace_probability: float = 0.04
-    max_amplitude: float = 6.0
+    At each step: maybe redraw the id, maybe replace a function, then draw x.
+    functions: (N, 2).  current_id: (1,).
+    """
+    n = len(functions)
+    uniforms = rng.random((steps, 7))  # Seven a step, wherever the stream is cut.
+    x, switch, new_id, replace, victim = uniforms[:, :5].T
 
-    @property
-    def n_inputs(self) -> int:
-        return 1 + self.n_functions
+    # A step has the id that the latest switch drew.
+    switches = switch < switch_probability
+    id_history = np.concatenate([current_id, (new_id[switches] * n).astype(np.int64)])
+    ids = id_history[np.cumsum(switches)]
+    current_id[...] = id_history[-1]
 
-    def advance(self, run: int, steps: int) -> tuple[Array, Array]:
-        """At each step: maybe redraw the id, maybe replace a function, then draw x."""
-        n = self.n_functions
-        uniforms = self.rngs[run].random((steps, 7))  # Seven a step, wherever the stream is cut.
-        x, switch, new_id, replace, victim = uniforms[:, :5].T
+    # It is answered by the latest function to have had that id.
+    in_use = functions[ids]
+    times = np.flatnonzero(replace < replace_probability)
+    victims = (victim[times] * n).astype(np.int64)
+    new_functions = sines(uniforms[times, 5:], max_amplitude)
+    for i in np.unique(victims):
+        history = np.concatenate([functions[i, None], new_functions[victims == i]])
+        visits = np.flatnonzero(ids == i)
+        in_use[visits] = history[np.searchsorted(times[victims == i], visits, side="right")]
+        functions[i] = history[-1]
 
-        switches = switch < self.switch_probability
-        id_history = np.concatenate([self.current_id[run], (new_id[switches] * n).astype(np.int64)])
-        ids = id_history[np.cumsum(switches)]
-        self.current_id[run] = id_history[-1]
+    return encode(positions(x), ids, n), evaluate(in_use, positions(x))
 
-        functions = self.functions[run, ids]
-        times = np.flatnonzero(replace < self.replace_probability)
-        victims = (victim[times] * n).astype(np.int64)
-        new_functions = sines(uniforms[times, 5:], self.max_amplitude)
-        for i in np.unique(victims):
-            history = np.concatenate([self.functions[run, i, None], new_functions[victims == i]])
-            visits = np.flatnonzero(ids == i)
-            functions[visits] = history[np.searchsorted(times[victims == i], visits, side="right")]
-            self.functions[run, i] = history[-1]
 
-        return encode(positions(x), ids, n), evaluate(functions, positions(x))
-
-    def check(self) -> None:
-        self.n_functions = checks.integer("n_functions", self.n_functions)
-        for name in "switch_probability", "replace_probability":
-            setattr(self, name, checks.number(name, getattr(self, name), "[0, 1]"))
-        allowed = f"[{MIN_AMPLITUDE}, inf)"
-        self.max_amplitude = checks.number("max_amplitude", self.max_amplitude, allowed)
-
-    def start(self) -> None:
-        checks.size("n_functions", len(self.rngs), self.n_functions, 2)
-        uniforms = np.stack([rng.random((self.n_functions, 2)) for rng in self.rngs])
-        self.functions = sines(uniforms, self.max_amplitude)
-        self.current_id = np.stack([rng.integers(self.n_functions, size=1) for rng in self.rngs])
-
-    def arrays(self) -> dict[str, Array]:
-        return {"functions": self.functions, "current_id": self.current_id}
+__getattr__ = _Aliases(__name__)  # OnlineSineRegression, the class around `advance`.

@@ -52,9 +52,15 @@ def unclipped(features: Array, error: Array, rule: Rule) -> Array | int:
 
 
 def update_jvp(
-    head: Array, features: Array, error: Array, rule: Rule,
-    d_head: Array, d_features: Array, d_error: Array, d_rule: Rule,
-) -> Array:  # fmt: skip
+    head: Array,
+    features: Array,
+    error: Array,
+    rule: Rule,
+    d_head: Array,
+    d_features: Array,
+    d_error: Array,
+    d_rule: Rule,
+) -> Array:
     """dW ← dW − dγ ⊙ g − γ ⊙ dg,  where  dg = 2 χ ⊙ (de r + e dr) + dω ⊙ sign W."""
     d_descent = 2 * (d_error * features + error * d_features) * unclipped(features, error, rule)
     d_descent = d_descent + d_rule.l1 * namespace(head).sign(head)

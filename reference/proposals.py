@@ -3,14 +3,17 @@
 A generator is any callable that takes a `Draft` and changes it in place.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
-from reference import mlp
+from reference import mlp, oml, window
 from reference.backend import Array, namespace, to_host
+from reference.model import Model, Optimizer
+
+T = TypeVar("T")
 
 EXPLORATION = 0.2
 """The share of its draws that `mixture` spreads evenly, whatever it has learned."""
@@ -32,25 +35,48 @@ class Draft:
     memory: dict[str, Any]  # The generator's notes on this run; saved with the learner, as JSON.
 
 
+@dataclass(frozen=True)
+class Proposer:
+    """A generator, with what it keeps during one run. This is the `propose` of `lwb.run`."""
+
+    generator: Callable[[Draft], None]
+    learning_rates: tuple[float, ...]
+    rng: np.random.Generator
+    memory: dict[str, Any] = field(default_factory=dict)
+
+    def __call__(
+        self, model: Model, optimizer: Optimizer, trace: window.Trace, last_accepted: bool
+    ) -> None:
+        """Hand the generator a draft of `model`, whose last k steps are in `trace`."""
+        meta_gradient = oml.meta_gradient(model, trace)
+
+        def descend(rate: float) -> None:
+            oml.descend(model, replace(optimizer, rate=rate), meta_gradient)
+
+        momentum = mlp.Network(optimizer.moments["network"].first, model.network.sizes)
+        parts = model.network.layers, model.head, momentum.layers, descend
+        self.generator(Draft(*parts, self.learning_rates, self.rng, last_accepted, self.memory))
+
+
 def gradient(draft: Draft) -> None:
     """OML's update, at a learning rate drawn uniformly from the list (Section 6.1.3)."""
-    draft.descend(_pick(draft.learning_rates, draft.rng))
+    draft.descend(pick(draft.learning_rates, draft.rng))
 
 
 def random_search(draft: Draft) -> None:
     """Add Gaussian noise to one layer, with a scale drawn from the learning rates."""
-    scale = _pick(draft.learning_rates, draft.rng)
-    for array in _pick(draft.layers, draft.rng):
+    scale = pick(draft.learning_rates, draft.rng)
+    for array in pick(draft.layers, draft.rng):
         array += namespace(array).asarray(draft.rng.normal(0, scale, array.shape), array.dtype)
 
 
 def prune(draft: Draft) -> None:
     """Zero the smallest non-zero weights of one layer: a share drawn from the learning rates."""
-    weight = _pick(draft.layers, draft.rng).weight
+    weight = pick(draft.layers, draft.rng).weight
     sizes = np.sort(abs(to_host(weight)), axis=None)
     sizes = sizes[sizes > 0]
     if len(sizes):
-        share = min(_pick(draft.learning_rates, draft.rng), 1.0)
+        share = min(pick(draft.learning_rates, draft.rng), 1.0)
         weight *= abs(weight) > float(sizes[int(share * (len(sizes) - 1))])
 
 
@@ -85,5 +111,6 @@ def mixture(draft: Draft) -> None:
 GENERATORS = {f.__name__: f for f in (gradient, random_search, prune, architecture, mixture)}
 
 
-def _pick(options: Any, rng: np.random.Generator) -> Any:
-    return options[rng.integers(len(options))]
+def pick(options: Sequence[T], rng: np.random.Generator) -> T:
+    """One of the options, each as likely as any other."""
+    return options[int(rng.integers(len(options)))]

@@ -5,7 +5,7 @@
 φ does not change inside a window, so one pass through the network gives all k features.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from reference import mlp, pln
@@ -21,6 +21,11 @@ class Trace(NamedTuple):
     heads: Array  # (k + 1, ..., d): before each step, then after the last.
     errors: Array  # (k, ..., 1)
     predictions: Array  # (..., k)
+
+
+def split(states: Array, targets: Array, k: int) -> Iterator[tuple[Array, Array]]:
+    """One run's stream, (T, n) and (T,), as windows (k, n) and (k,). T is a multiple of k."""
+    return zip(states.reshape(-1, k, states.shape[-1]), targets.reshape(-1, k), strict=True)
 
 
 def time_first(steps: Array) -> Array:
@@ -49,14 +54,14 @@ def forward(
     predictions = xp.empty((*features.shape[:-1], 1), head.dtype)
     heads[0] = head
     for t, (feature, target) in enumerate(zip(features, targets, strict=True)):
-        predictions[t] = prediction = pln.predict(head, feature)
-        heads[t + 1] = head = pln.update(head, feature, prediction - target, rule)
+        predictions[t] = prediction = pln.predict(head, feature)  # Line 6.
+        heads[t + 1] = head = pln.update(head, feature, prediction - target, rule)  # Line 10.
     errors = predictions - targets
     return Trace(activations, rule, features, heads, errors, runs_first(predictions)[..., 0])
 
 
 def loss(trace: Trace) -> Array:
-    """L = Σₜ eₜ², of shape (...)."""
+    """L = Σₜ eₜ², of shape (...): lines 4 and 9."""
     errors = runs_first(trace.errors)[..., 0]
     return dot(errors, errors)[..., 0]
 

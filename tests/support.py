@@ -7,10 +7,10 @@ import numpy as np
 from hypothesis import strategies as st
 
 from reference import mlp, pln
-from reference.baselines import ERRLN, OnlineSGD, RandomRLN
-from reference.generate_and_test import GenerateAndTest
-from reference.lwb import LwB
-from reference.oml import OML
+from reference.beyond.generate_and_test import GenerateAndTest
+from reference.runtime.baselines import ERRLN, OnlineSGD, RandomRLN
+from reference.runtime.lwb import LwB
+from reference.runtime.oml import OML
 
 seeds = st.integers(0, 2**32 - 1)
 sizes = st.lists(st.integers(1, 6), min_size=2, max_size=5)

@@ -6,10 +6,10 @@ from autograd import grad
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reference.baselines import ERRLN, OnlineSGD, RandomRLN
-from reference.generate_and_test import GenerateAndTest
-from reference.oml import OML
-from reference.osr import OnlineSineRegression
+from reference.beyond.generate_and_test import GenerateAndTest
+from reference.runtime.baselines import ERRLN, OnlineSGD, RandomRLN
+from reference.runtime.oml import OML
+from reference.runtime.streams import OnlineSineRegression
 from tests import oracles
 from tests.oracles import flatten, unflatten
 from tests.support import N_INPUTS, assert_close, assert_identical, data, seeds
@@ -19,7 +19,9 @@ TRACKER = {"widths": (5, 4), "step_size": 0.02, "l1": 0.3, "learning_rate": 0.01
 
 
 def parameters(learner):
-    return [[w[0].copy(), b[0].copy()] for w, b in learner.network.layers], learner.head[0].copy()
+    return [
+        [w[0].copy(), b[0].copy()] for w, b in learner.model.network.layers
+    ], learner.model.head[0].copy()
 
 
 class Descent:
@@ -59,7 +61,7 @@ def outcome(learner, states, targets):
     return flatten([predictions, *parameters(learner), *learner.model.rule()[:2]])
 
 
-@pytest.mark.filterwarnings("ignore::reference.health.OvershootWarning")
+@pytest.mark.filterwarnings("ignore::reference.runtime.health.OvershootWarning")
 @given(
     seeds, st.integers(1, 5), st.sampled_from(["adam", "sgd"]), st.sampled_from(["log", "raw"]),
     st.sampled_from([None, 0.002]), st.sampled_from([None, 0.5]),
@@ -114,7 +116,7 @@ def test_the_defaults_are_the_thesiss():
     learner = OML(51, rng=0)
     assert (learner.widths, learner.k, learner.dtype) == ((400,) * 5, 25, "float64")
     assert_close(flatten(learner.model.rule()[:2]), [3e-3] * 400 + [1.0] * 400)
-    assert learner.head.var() == pytest.approx(2 / 400, rel=0.25)
+    assert learner.model.head.var() == pytest.approx(2 / 400, rel=0.25)
 
 
 def test_an_l1_strength_of_zero_stays_zero():
@@ -138,17 +140,17 @@ def test_generate_and_test_replaces_the_weakest_mature_feature_and_no_other():
     fixed, (states, targets) = RandomRLN(N_INPUTS, **settings), data(12)
     sizes = []
     for piece in slice(0, 4), slice(4, 8):  # One feature is due each time; none is mature at first.
-        assert_identical(searcher.network.flat, fixed.network.flat)
+        assert_identical(searcher.model.network.flat, fixed.model.network.flat)
         assert_identical(*(each.run(states[piece], targets[piece]) for each in (searcher, fixed)))
-        sizes.append(abs(fixed.head[0]))
+        sizes.append(abs(fixed.model.head[0]))
     weakest = np.argmin(0.25 * sizes[0] + 0.5 * sizes[1])
 
     def changed():
-        weights = (each.network.layers[-1].weight[0] for each in (searcher, fixed))
+        weights = (each.model.network.layers[-1].weight[0] for each in (searcher, fixed))
         return np.flatnonzero(np.not_equal(*weights).any(axis=0)).tolist()
 
     assert changed() == [weakest]
-    assert_close(searcher.head[0], fixed.head[0] * (np.arange(8) != weakest), 0)
+    assert_close(searcher.model.head[0], fixed.model.head[0] * (np.arange(8) != weakest), 0)
     assert_close([values[0, weakest] for values in searcher.model.rule()[:2]], [3e-3, 0.1])
     searcher.run(states[8:], targets[8:])
     assert len(changed()) == 2  # The newcomer has the least weight, but is too young to go.

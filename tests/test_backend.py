@@ -8,7 +8,7 @@ import pytest
 from reference import crosscheck, forward_mode, proposals
 from reference.backend import to_host
 from reference.experiments.cli import main
-from reference.oml import OML
+from reference.runtime.oml import OML
 from tests import strict_cupy
 from tests.support import LEARNERS, assert_close, data, make
 
@@ -33,7 +33,7 @@ def test_the_stand_in_is_strict(cupy):
 def test_both_backends_make_the_same_predictions_from_one_seed(cupy, name):
     states, targets = data(41, runs=(2,))
     on_host, on_device = (make(name, seeds=[0, 1], backend=b) for b in ("numpy", "cupy"))
-    assert isinstance(on_device.head, cupy.ndarray)
+    assert isinstance(on_device.model.head, cupy.ndarray)
     assert_close(on_device.run(states, targets), on_host.run(states, targets), 1e-8)
     assert_close(on_device.predict(states), on_host.predict(states), 1e-8)
 
@@ -71,7 +71,7 @@ def test_forward_mode_works_on_the_device(cupy):
         states, targets = (xp.asarray(array) for array in data(4, runs=(1,)))
         steps = zip(states.swapaxes(0, 1), targets.T, strict=True)
         return forward_mode.gradient(
-            learner.network.layers, learner.head, learner.model.rule(), steps
+            learner.model.network.layers, learner.model.head, learner.model.rule(), steps
         )
 
     assert_close(cupy.asnumpy(gradient("cupy", cupy).d_loss), gradient("numpy", np).d_loss)

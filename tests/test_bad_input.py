@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from reference.oml import OML
-from reference.osr import OnlineSineRegression
-from reference.ten_state import TenStateRing
+from reference.runtime.oml import OML
+from reference.runtime.streams import OnlineSineRegression, TenStateRing
 from tests.support import assert_identical, data, make, snapshot
 
 STATES, TARGETS = data(6)

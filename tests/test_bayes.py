@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 
-from reference import bayes
-from reference.bayes import BayesFilter
-from reference.osr import OnlineSineRegression
-from reference.ten_state import TenStateRing
+from reference.beyond import bayes
+from reference.beyond.bayes import BayesFilter
+from reference.runtime.streams import OnlineSineRegression, TenStateRing
 from tests.support import assert_close, assert_identical
 
 PHASES = (np.arange(60_000) + 0.5) * np.pi / 60_000

@@ -6,12 +6,11 @@ import zipfile
 import numpy as np
 import pytest
 
-from reference.baselines import RandomRLN
-from reference.checkpoint import CheckpointError
-from reference.lwb import LwB
-from reference.oml import OML
-from reference.osr import OnlineSineRegression
-from reference.ten_state import TenStateRing
+from reference.runtime.baselines import RandomRLN
+from reference.runtime.checkpoint import CheckpointError
+from reference.runtime.lwb import LwB
+from reference.runtime.oml import OML
+from reference.runtime.streams import OnlineSineRegression, TenStateRing
 from tests.support import LEARNERS, assert_identical, data, make, snapshot
 
 
@@ -85,7 +84,7 @@ def test_a_users_generator_is_asked_for_again(tmp_path):
     make("LwB", proposal=mine).save(tmp_path / "lwb.npz")
     with pytest.raises(CheckpointError, match="pass it to load"):
         LwB.load(tmp_path / "lwb.npz")
-    assert LwB.load(tmp_path / "lwb.npz", proposal=mine).generator is mine
+    assert LwB.load(tmp_path / "lwb.npz", proposal=mine).proposal is mine
 
 
 def test_a_failed_save_keeps_the_old_file_and_leaves_nothing_else(saved, monkeypatch):

@@ -6,9 +6,10 @@ Each test kills a mutant that once survived (docs/mutation.md).
 import numpy as np
 import pytest
 
-from reference import adam, checks, forward_mode, mlp, pln, reverse_mode, verifier, window
-from reference.baselines import ERRLN, OnlineSGD
-from reference.lwb import LwB
+from reference import adam, forward_mode, mlp, pln, reverse_mode, verifier, window
+from reference.runtime import checks
+from reference.runtime.baselines import ERRLN, OnlineSGD
+from reference.runtime.lwb import LwB
 from tests.support import N_INPUTS, data, make
 
 
@@ -95,9 +96,9 @@ def test_adam_counts_steps_for_each_run():
 
 def test_online_sgds_l1_term_leaves_a_zero_head_alone():
     learner = OnlineSGD(1, widths=[2], l1=1.0, optimizer="sgd", rng=0)
-    learner.head[...] = 0
+    learner.model.head[...] = 0
     learner.run([[0.0]], [1.0])
-    assert not learner.head.any()
+    assert not learner.model.head.any()
 
 
 def test_replay_counts_the_numbers_that_its_batches_need(monkeypatch):
@@ -120,9 +121,12 @@ def test_a_proposal_starts_from_the_original_and_not_from_the_rejected_one():
 
 
 def test_finiteness_is_judged_for_each_network_of_each_run():
-    pair = make("LwB", seeds=[0, 1, 2]).pair
-    pair.head[1, 2, 0] = np.nan
-    assert verifier.is_finite(pair).tolist() == [[True] * 3, [True, True, False]]
+    learner = make("LwB", seeds=[0, 1, 2])
+    learner.model.head[1, 2, 0] = np.nan
+    assert verifier.is_finite(learner.model, learner.descent).tolist() == [
+        [True] * 3,
+        [True, True, False],
+    ]
 
 
 def test_a_look_adds_the_square_of_the_latest_gain():
@@ -147,7 +151,9 @@ def test_the_evidence_must_be_strictly_exceeded(evidence, accepted):
 def test_a_new_proposal_is_judged_on_its_own_steps_alone():
     learner = sequential(k=1, m=1, look_every=1, rng=0)
     learner.run(np.ones((3, N_INPUTS)), [9, 9, 9])
-    assert not np.any([*learner.losses, learner.lead, learner.squares, learner.age])
+    assert not np.any(
+        [*learner.losses, learner.trials.lead, learner.trials.squares, learner.trials.age]
+    )
 
 
 def test_verification_steps_are_counted_in_the_middle_of_a_window():

@@ -3,8 +3,8 @@ import io
 import numpy as np
 import pytest
 
-from reference import four_rooms
-from reference.four_rooms import FourRooms
+from reference.beyond import four_rooms
+from reference.beyond.four_rooms import FourRooms
 from tests.support import assert_close, assert_identical
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from reference import crosscheck
-from reference.baselines import RandomRLN
-from reference.oml import OML
-from reference.osr import OnlineSineRegression
+from reference.runtime.baselines import RandomRLN
+from reference.runtime.oml import OML
+from reference.runtime.streams import OnlineSineRegression
 from tests import strict_cupy
 from tests.support import LEARNERS, assert_close, data, make
 

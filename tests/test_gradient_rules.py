@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from reference import head_rule
-from reference.gradient_rules import IDBD, Descent
+from reference.beyond import head_rule
+from reference.beyond.gradient_rules import IDBD, Descent
 
 
 def test_idbd_starts_from_its_settings():

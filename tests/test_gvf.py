@@ -9,7 +9,8 @@ import pytest
 from autograd.misc import flatten
 from autograd.tracer import getval
 
-from reference import gvf, pln, recurrent
+from reference import pln
+from reference.beyond import gvf, recurrent
 from reference.mlp import Layer
 from tests.support import assert_close, random_like
 

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from autograd.misc import flatten
 
-from reference import head_rule
-from reference.gradient_rules import IDBD, Descent
-from reference.keyed_rule import KeyedKalman
+from reference.beyond import head_rule
+from reference.beyond.gradient_rules import IDBD, Descent
+from reference.beyond.keyed_rule import KeyedKalman
+from reference.beyond.rule_oml import RULES
 from reference.mlp import Layer
-from reference.rule_oml import RULES
 from tests import rule_oracles
 from tests.support import assert_close, random_like
 

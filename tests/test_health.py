@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from reference.health import DivergenceWarning, OvershootWarning
+from reference.runtime.health import DivergenceWarning, OvershootWarning
 from tests.support import LEARNERS, assert_identical, data, make
 
 

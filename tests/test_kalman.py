@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reference import kalman
+from reference.beyond import kalman
 from tests.support import assert_close
 
 

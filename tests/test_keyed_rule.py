@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from reference.head_rule import Sample
-from reference.keyed_rule import KeyedKalman
+from reference.beyond.head_rule import Sample
+from reference.beyond.keyed_rule import KeyedKalman
 from tests.support import assert_close
 
 

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reference.osr import OnlineSineRegression
+from reference.runtime.streams import OnlineSineRegression
 from tests.support import LEARNERS, assert_close, assert_identical, data, make, seeds, snapshot
 
 pytestmark = [
     pytest.mark.parametrize("name", LEARNERS),
-    pytest.mark.filterwarnings("ignore::reference.health.OvershootWarning"),
+    pytest.mark.filterwarnings("ignore::reference.runtime.health.OvershootWarning"),
 ]
 T = 40
 few = settings(max_examples=settings.default.max_examples // 3)
@@ -86,7 +86,7 @@ def test_draws_from_the_users_generator_do_not_disturb_a_run(name):
     assert (make(name, rng=6).run(*data(T)) != make(name, rng=5).run(*data(T))).any()
 
 
-@pytest.mark.filterwarnings("ignore::reference.health.DivergenceWarning")
+@pytest.mark.filterwarnings("ignore::reference.runtime.health.DivergenceWarning")
 def test_memory_does_not_grow_with_the_stream(name):
     learner, stream, held = make(name, rng=0), OnlineSineRegression(2, rng=0), []
     tracemalloc.start()

@@ -4,14 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reference import lwb, proposals, verifier
-from reference.baselines import RandomRLN
-from reference.lwb import LwB
-from reference.oml import OML
+from reference.runtime.baselines import RandomRLN
+from reference.runtime.lwb import AFTER, BEFORE, LwB
+from reference.runtime.oml import OML
 from tests import oracles
 from tests.oracles import flatten
 from tests.support import N_INPUTS, assert_close, assert_identical, data, seeds
 
-pytestmark = pytest.mark.filterwarnings("ignore::reference.health.OvershootWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::reference.runtime.health.OvershootWarning")
 SMALL = {"widths": (6, 5), "step_size": 0.01, "l1": 0.1}
 generators = st.sampled_from(list(proposals.GENERATORS))
 
@@ -20,8 +20,8 @@ def small(**settings):
     return LwB(N_INPUTS, **({"k": 3, "m": 6, "rng": 0} | SMALL | settings))
 
 
-def state_of(model):
-    return {name: array.tobytes() for name, array in model.arrays().items()}
+def state_of(model, optimizer):
+    return {name: x.tobytes() for name, x in (model.arrays() | optimizer.arrays()).items()}
 
 
 def nothing(draft):
@@ -41,18 +41,19 @@ def test_a_proposal_is_kept_if_its_loss_is_lower_and_else_leaves_no_trace(seed, 
     learner = small(k=k, m=m, proposal=generator, learning_rate=(0.01, 0.1), rng=seed)
     for cycle in range(4):
         states, targets = data(k + m, seed + cycle)
-        untouched, accepted = state_of(learner.model), learner.statistics["accepted"]
+        untouched, accepted = state_of(*learner.side(BEFORE)), learner.statistics["accepted"]
         learner.run(states[:k], targets[:k])
-        proposed = state_of(learner.after)
+        proposed = state_of(*learner.side(AFTER))
         before, after = (
-            replayed(x, states[k:], targets[k:]) for x in (learner.model, learner.after)
+            replayed(x, states[k:], targets[k:])
+            for x in (learner.predictor(), learner.side(AFTER)[0])
         )
         learner.run(states[k:], targets[k:])
         kept = learner.statistics["accepted"] > accepted
         assert kept == (after[0] < before[0]) or after[0] == pytest.approx(before[0], rel=1e-12)
         expected, head = (proposed, after[1]) if kept else (untouched, before[1])
-        assert state_of(learner.model) | {"head": None} == expected | {"head": None}
-        assert_close(learner.head[0], head)
+        assert state_of(*learner.side(BEFORE)) | {"head": None} == expected | {"head": None}
+        assert_close(learner.predictor().head[0], head)
 
 
 @given(seeds, generators)
@@ -60,7 +61,7 @@ def test_predictions_during_verification_do_not_depend_on_the_proposal(seed, gen
     learner, idle = (small(proposal=p, learning_rate=0.1, rng=seed) for p in (generator, nothing))
     assert_identical(learner.run(*data(9, seed)), idle.run(*data(9, seed)))
     if not learner.statistics["accepted"]:
-        assert state_of(learner.model) == state_of(idle.model)
+        assert state_of(*learner.side(BEFORE)) == state_of(*idle.side(BEFORE))
 
 
 @pytest.mark.parametrize("value", [None, np.nan, np.inf, -np.inf])
@@ -85,10 +86,10 @@ def test_only_a_strictly_lower_finite_loss_is_ahead():
 
 def test_verify_is_pure():
     learner, (states, targets), losses = small(), data(6, runs=(1,)), np.ones((2, 1))
-    before = state_of(learner.pair)
-    _, total = verifier.verify(learner.pair, losses, states, targets)
-    assert state_of(learner.pair) == before and (losses == 1).all()
-    assert_close(total[0, 0], 1 + replayed(learner.model, states[0], targets[0])[0])
+    before = state_of(learner.model, learner.descent)
+    _, total = verifier.verify(learner.model, losses, states[None], targets[None])
+    assert state_of(learner.model, learner.descent) == before and (losses == 1).all()
+    assert_close(total[0, 0], 1 + replayed(learner.predictor(), states[0], targets[0])[0])
 
 
 def test_memory_does_not_depend_on_m():
@@ -114,7 +115,7 @@ def test_the_gradient_proposal_is_omls_update_at_a_rate_drawn_uniformly():
         for rate in rates:
             oml = OML(N_INPUTS, k=3, learning_rate=rate, rng=seed, **SMALL)
             oml.run(*data(3))
-            drawn += [rate] * (state_of(oml.model) == state_of(learner.after))
+            drawn += [rate] * (state_of(oml.model, oml.descent) == state_of(*learner.side(AFTER)))
     assert len(drawn) >= 60
     assert all(7 <= drawn.count(rate) <= 25 for rate in rates)
 
@@ -145,7 +146,7 @@ def proposed(generator, seed=0, **settings):
     learner.run(*data(3))
     return learner, [
         (flatten(old), flatten(new))
-        for old, new in zip(learner.model.network.layers, learner.after.network.layers, strict=True)
+        for old, new in zip(learner.layers(), learner.side(AFTER)[0].network.layers, strict=True)
         if (flatten(old) != flatten(new)).any()
     ]
 
@@ -168,7 +169,8 @@ def test_pruning_zeroes_the_smallest_weights_of_one_layer(seed):
 @given(seeds)
 def test_an_architecture_change_switches_a_unit_off_and_on_again(seed):
     learner, _ = proposed(nothing, seed, widths=(1,))
-    layers, momentum, head = learner.afters[0].network.layers, learner.momenta[0], np.ones(1)
+    network, head = learner.side((AFTER, 0))[0].network, np.ones(1)
+    layers, momentum = network.layers, network.zeros_like().layers
     momentum[0].weight[...] = momentum[0].bias[...] = layers[0].bias[...] = 1
     draft = proposals.Draft(layers, head, momentum, None, (), learner.rngs[0], False, {})
     proposals.architecture(draft)
@@ -180,9 +182,14 @@ def test_an_architecture_change_switches_a_unit_off_and_on_again(seed):
 @pytest.mark.parametrize("favourite", range(4))
 def test_the_mixture_learns_which_generator_is_accepted_and_still_explores(favourite):
     learner, memory, choices = small(), {}, [None]
-    model, rng = learner.afters[0], learner.rngs[0]
+    model, rng = learner.side((AFTER, 0))[0], learner.rngs[0]
     for _ in range(900):
-        parts = model.network.layers, model.head, learner.momenta[0], lambda rate: None
+        parts = (
+            model.network.layers,
+            model.head,
+            model.network.zeros_like().layers,
+            lambda rate: None,
+        )
         proposals.mixture(proposals.Draft(*parts, (1e-3,), rng, choices[-1] == favourite, memory))
         choices.append(memory["last_choice"])
     assert 0.55 < choices[-300:].count(favourite) / 300 < 0.9

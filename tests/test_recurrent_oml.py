@@ -4,9 +4,9 @@ import autograd
 import numpy as np
 import pytest
 
-from reference.health import OvershootWarning
-from reference.recurrent_oml import RecurrentOML
-from reference.ring_world import RingWorld
+from reference.beyond.lamp_world import RingWorld
+from reference.beyond.recurrent_oml import RecurrentOML
+from reference.runtime.health import OvershootWarning
 from tests.promises import Promises
 from tests.support import assert_close
 from tests.test_gvf import oracle
@@ -31,7 +31,7 @@ class TestWithAndWithoutMemory(Promises):
 @pytest.mark.parametrize("recurrent", [True, False])
 def test_the_learner_descends_the_meta_gradient_window_after_window(recurrent):
     learner = small(optimizer="sgd", l1=0.1, recurrent=recurrent, rng=0)
-    weight, bias = (array[0].copy() for array in learner.network.layers[0])
+    weight, bias = (array[0].copy() for array in learner.model.network.layers[0])
     phi, head = [weight, bias, *np.log([[0.05] * 10, [0.1] * 10])], np.zeros(10)
     states, cumulants = ring(20)
     cumulants += np.arange(20) % 3
@@ -75,7 +75,7 @@ def test_too_large_a_step_size_is_reported():
      ({"recurrent": "no"}, "recurrent")],
 )  # fmt: skip
 def test_a_bad_setting_is_named(settings, name):
-    with pytest.raises((ValueError, TypeError), match=f"^{name}"):
+    with pytest.raises((ValueError, TypeError), match=f"^(n_inputs, )?{name}"):
         small(**settings)
 
 

@@ -4,7 +4,7 @@ import io
 import numpy as np
 import pytest
 
-from reference.ring_world import RingWorld
+from reference.beyond.lamp_world import RingWorld
 from tests.support import assert_close, assert_identical
 
 

@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 from autograd.misc import flatten
 
-from reference import head_rule, mlp
-from reference.checkpoint import CheckpointError
-from reference.gradient_rules import IDBD, Descent
-from reference.head_rule import Step
-from reference.keyed_rule import KeyedKalman
-from reference.oml import OML
-from reference.rule_oml import RuleOML
+from reference import mlp
+from reference.beyond import head_rule
+from reference.beyond.gradient_rules import IDBD, Descent
+from reference.beyond.head_rule import Step
+from reference.beyond.keyed_rule import KeyedKalman
+from reference.beyond.rule_oml import RuleOML
+from reference.runtime.checkpoint import CheckpointError
+from reference.runtime.oml import OML
 from tests import rule_oracles, support
 from tests.promises import Promises
 from tests.support import N_INPUTS, assert_close, assert_identical
@@ -47,7 +48,7 @@ def test_with_eq_4_5_it_is_oml(shared, own):
 def test_the_learner_is_algorithm_1_with_annealing_and_scaled_states():
     settings = {"optimizer": "sgd", "rule_learning_rate": 0.03, "huber": 0.5, "anneal_steps": 14}
     learner = small(rule=KeyedKalman(3, 2), **settings, rng=0)
-    layers = [[array[0].copy() for array in layer] for layer in learner.network.layers]
+    layers = [[array[0].copy() for array in layer] for layer in learner.layers()]
     theta, memory = (
         {name: array[0].copy() for name, array in arrays.items()}
         for arrays in (learner.parameters, learner.memory)

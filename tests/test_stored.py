@@ -5,16 +5,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from reference.baselines import ERRLN, OnlineSGD, RandomRLN
-from reference.four_rooms import FourRooms
-from reference.generate_and_test import GenerateAndTest
-from reference.lwb import LwB
-from reference.oml import OML
-from reference.osr import OnlineSineRegression
-from reference.recurrent_oml import RecurrentOML
-from reference.ring_world import RingWorld
-from reference.rule_oml import RuleOML
-from reference.ten_state import TenStateRing
+from reference.beyond.four_rooms import FourRooms
+from reference.beyond.generate_and_test import GenerateAndTest
+from reference.beyond.lamp_world import RingWorld
+from reference.beyond.recurrent_oml import RecurrentOML
+from reference.beyond.rule_oml import RuleOML
+from reference.runtime.baselines import ERRLN, OnlineSGD, RandomRLN
+from reference.runtime.lwb import LwB
+from reference.runtime.oml import OML
+from reference.runtime.streams import OnlineSineRegression, TenStateRing
 from tests.support import assert_close, assert_identical
 
 STORED = Path(__file__).with_name("stored")

@@ -3,8 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reference.osr import OnlineSineRegression
-from reference.ten_state import TenStateRing
+from reference.runtime.streams import OnlineSineRegression, TenStateRing
 from tests.support import assert_close, assert_identical, seeds
 
 

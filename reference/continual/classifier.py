@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference import adam, checks, mlp
+from reference import adam, mlp
 from reference.backend import Array
 from reference.continual import losses, predictor
+from reference.runtime import checks
 
 
 class Examples(NamedTuple):

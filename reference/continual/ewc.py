@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reference import checks
 from reference.backend import Array
 from reference.continual import losses, predictor
 from reference.continual.baselines import FineTuning
 from reference.continual.classifier import Examples
 from reference.mlp import Network
+from reference.runtime import checks
 
 
 def fisher(network: Network, inputs: Array, active: Array | bool = True) -> Array:

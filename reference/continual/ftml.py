@@ -12,10 +12,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reference import adam, checks
+from reference import adam
 from reference.continual import losses, maml, predictor
 from reference.continual.maml import Batch
 from reference.mlp import Network
+from reference.runtime import checks
 
 
 @dataclass(eq=False)

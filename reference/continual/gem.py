@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reference import checks
 from reference.backend import Array
 from reference.continual import quadratic
 from reference.continual.baselines import FineTuning
 from reference.continual.classifier import Examples
+from reference.runtime import checks
 
 
 def multipliers(gradient: Array, memory_gradients: Array, margin: float, ridge: float) -> Array:

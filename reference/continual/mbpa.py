@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reference import checks, mlp
+from reference import mlp
 from reference.backend import Array
 from reference.continual import predictor
 from reference.continual.baselines import FineTuning
 from reference.continual.classifier import Examples, join
 from reference.mlp import Network
+from reference.runtime import checks
 
 CHUNK = 2**19
 """About how many adapted parameters exist at once. Each query has its own copy of W."""

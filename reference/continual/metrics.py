@@ -7,8 +7,8 @@ forgetting. Tasks count from 1 in the formulas, and a higher score is better.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference import checks
 from reference.backend import Array
+from reference.runtime import checks
 
 
 def average_accuracy(scores: ArrayLike) -> Array:

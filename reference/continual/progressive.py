@@ -11,10 +11,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from reference import checks, mlp
+from reference import mlp
 from reference.backend import Array, outer_sum
 from reference.continual import predictor
 from reference.continual.classifier import Classifier, Examples
+from reference.runtime import checks
 
 
 class Column:

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reference import adam, checks, mlp
+from reference import adam, mlp
 from reference.backend import Array
 from reference.continual import losses, predictor
 from reference.continual.classifier import Classifier, Examples
 from reference.continual.controller import Controller
 from reference.mlp import Layer, Network
+from reference.runtime import checks
 
 CONTROLLER_WIDTH = 32
 VALIDATION_SHARE = 0.2

@@ -6,19 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from reference import backend as backends
-from reference import checks
-from reference.crosscheck import manifest, reading, results, standard, suite, verdict
+from reference.crosscheck import answer_key, manifest, reading, results, suite, verdict
 from reference.crosscheck.catalog import SURVEY, find
 from reference.crosscheck.manifest import Folder
 from reference.crosscheck.operation import SETTINGS, Arrays, Candidate, Case, Operation
 from reference.crosscheck.precision import FORMATS
 from reference.crosscheck.report import Report
+from reference.runtime import checks
 
 
 def expected(operation: str, inputs: Mapping[str, Any]) -> Arrays:
     """The specification's outputs for these inputs, in float64."""
     found = find(operation)
-    return standard.answers(found, found.clean(inputs))
+    return answer_key.answers(found, found.clean(inputs))
 
 
 def cases(
@@ -97,7 +97,7 @@ def _precision(name: str | None) -> str | None:
     return checks.choice("precision", name.lower() if isinstance(name, str) else name, FORMATS)
 
 
-def _runner(candidate: Candidate) -> Callable[[standard.Standard], results.Result]:
+def _runner(candidate: Candidate) -> Callable[[answer_key.AnswerKey], results.Result]:
     if not callable(candidate):
         raise TypeError(f"candidate must be a function, not {candidate!r}")
     return partial(results.run, candidate)
@@ -105,7 +105,7 @@ def _runner(candidate: Candidate) -> Callable[[standard.Standard], results.Resul
 
 def _judge(
     operation: Operation, drawn: Sequence[Case],
-    obtain: Callable[[standard.Standard], results.Result], precision: str | None,
+    obtain: Callable[[answer_key.AnswerKey], results.Result], precision: str | None,
 ) -> Report:  # fmt: skip
-    standards = [standard.measure(operation, case) for case in drawn]
-    return verdict.judge(operation, standards, obtain, precision)
+    keys = [answer_key.measure(operation, case) for case in drawn]
+    return verdict.judge(operation, keys, obtain, precision)

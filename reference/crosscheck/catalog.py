@@ -1,8 +1,8 @@
 """Every operation, by name."""
 
-from reference import checks
 from reference.crosscheck import kernels, learners, survey
 from reference.crosscheck.operation import Operation
+from reference.runtime import checks
 
 THESIS = (
     kernels.MLP, kernels.PLN_STEP, kernels.WINDOW, kernels.WINDOW_CLIPPED, kernels.ADAM,

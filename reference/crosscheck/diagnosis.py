@@ -7,24 +7,24 @@ from typing import NamedTuple
 import numpy as np
 
 from reference.backend import Array
+from reference.crosscheck.answer_key import DECISIONS, AnswerKey, largest
 from reference.crosscheck.mistakes import MISTAKES
 from reference.crosscheck.operation import Arrays, Operation
 from reference.crosscheck.precision import FORMATS, rank
-from reference.crosscheck.standard import DECISIONS, Standard, largest
 from reference.crosscheck.suite import SMALL
 
 
 class Evidence(NamedTuple):
     """A case, and the candidate's outputs on it."""
 
-    standard: Standard
+    key: AnswerKey
     arrays: Arrays
 
     def shares(self, precision: str) -> dict[str, float]:
         """Each array's largest error, as a share of its tolerance. Above 1 it is wrong."""
         return {
-            name: largest(self.arrays[name] - wanted) / self.standard.tolerance(name, precision)
-            for name, wanted in self.standard.expected.items()
+            name: largest(self.arrays[name] - wanted) / self.key.tolerance(name, precision)
+            for name, wanted in self.key.expected.items()
         }
 
     def wrong(self, precision: str) -> list[str]:
@@ -64,7 +64,7 @@ class _Trial(NamedTuple):
         first = self.failed[0]
 
         def spoils_nothing_else(slip: str) -> bool:
-            variant = Evidence(first.standard, self.variant(first, [slip]))
+            variant = Evidence(first.key, self.variant(first, [slip]))
             return set(variant.wrong(self.precision)) <= set(first.wrong(self.precision))
 
         pairs = combinations(filter(spoils_nothing_else, self.operation.slips), 2)
@@ -79,7 +79,7 @@ class _Trial(NamedTuple):
         return len(list(misses)) <= allowed and all(map(agrees, self.passed))
 
     def variant(self, item: Evidence, slips: Sequence[str]) -> Arrays:
-        return self.operation.wrong(item.standard.case.inputs, frozenset(slips))
+        return self.operation.wrong(item.key.case.inputs, frozenset(slips))
 
 
 def _mistake(slip: str) -> str:
@@ -87,7 +87,7 @@ def _mistake(slip: str) -> str:
 
 
 def _small(evidence: list[Evidence]) -> list[Evidence]:
-    return [item for item in evidence if item.standard.case.size < SMALL]
+    return [item for item in evidence if item.key.case.size < SMALL]
 
 
 def _symptoms(
@@ -105,11 +105,11 @@ def _symptoms(
 
 def _agrees(item: Evidence, variant: Arrays, precision: str) -> bool:
     """Whether the candidate is within rounding of a variant, whose outputs may be far larger."""
-    for name, wanted in item.standard.expected.items():
+    for name, wanted in item.key.expected.items():
         got, other = item.arrays[name], np.asarray(variant[name])
         finite = np.isfinite(other)
         got, other = np.where(finite | np.isfinite(got), got, 0), np.where(finite, other, 0)
-        scale = item.standard.scales[name] + (name not in DECISIONS) * largest(other - wanted)
+        scale = item.key.scales[name] + (name not in DECISIONS) * largest(other - wanted)
         if largest(got - other) > FORMATS[precision].tolerance(scale):
             return False
     return True
@@ -122,19 +122,19 @@ def _is_transposed(item: Evidence, precision: str) -> bool:
         for name in item.wrong(precision)
         if "weight" in name and item.arrays[name].shape == item.arrays[name].T.shape
     }
-    return not Evidence(item.standard, item.arrays | turned).wrong(precision)
+    return not Evidence(item.key, item.arrays | turned).wrong(precision)
 
 
 def _only_cuts_fail(failed: list[Evidence], passed: list[Evidence]) -> bool:
     """Whether every failed case is a cut stream that passed in one piece."""
-    whole = {f"{item.standard.case.name}_cut" for item in passed}
-    return all(item.standard.case.name in whole for item in failed)
+    whole = {f"{item.key.case.name}_cut" for item in passed}
+    return all(item.key.case.name in whole for item in failed)
 
 
 def _is_rounding(operation: Operation, failed: list[Evidence], precision: str) -> bool:
     """Whether a coarser format's tolerance would cover the errors, and they have no pattern."""
     for coarser in ("float32", "tf32", "bfloat16"):
-        suited = [item for item in failed if rank(item.standard.case.coarsest) >= rank(coarser)]
+        suited = [item for item in failed if rank(item.key.case.coarsest) >= rank(coarser)]
         if suited and not any(item.wrong(coarser) for item in suited):
             noisy = [_is_noise(operation, item, precision) for item in suited]
             return 2 * sum(noisy) > len(noisy)
@@ -143,16 +143,16 @@ def _is_rounding(operation: Operation, failed: list[Evidence], precision: str) -
 
 def _is_noise(operation: Operation, item: Evidence, precision: str) -> bool:
     """Rounding starts at the first step, touches most arrays, spares zeros, and is no factor."""
-    expected, wrong = item.standard.expected, item.wrong(precision)
+    expected, wrong = item.key.expected, item.wrong(precision)
     first = next(iter(expected))
     error = item.arrays[first] - expected[first]
     at_start = error[:1] if first in operation.stepwise else error
     rescaled = {name: _rescaled(item.arrays[name], expected[name]) for name in expected}
     return (
-        largest(at_start) > item.standard.tolerance(first, precision) / 8
+        largest(at_start) > item.key.tolerance(first, precision) / 8
         and 2 * len(wrong) > sum(bool(array.any()) for array in expected.values())
         and not any(item.arrays[name][expected[name] == 0].any() for name in expected)
-        and bool(Evidence(item.standard, rescaled).wrong(precision))
+        and bool(Evidence(item.key, rescaled).wrong(precision))
     )
 
 

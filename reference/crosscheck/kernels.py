@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from reference import adam, checks, mlp, pln, reverse_mode, window
+from reference import adam, mlp, pln, reverse_mode, window
 from reference.backend import namespace
 from reference.crosscheck import margins, wrong_kernels
 from reference.crosscheck.operation import (
@@ -17,6 +17,7 @@ from reference.crosscheck.operation import (
     layers_of,
     named,
 )  # fmt: skip
+from reference.runtime import checks
 
 THESIS = Recipe("thesis", "the thesis's size", 51, (400,) * 5, 25, 50, coarsest="float16")
 DEAD = Recipe("dead_units", "units that are off at every step", trait="dead")

@@ -1,16 +1,12 @@
-"""The operations `oml` and `lwb`: the real learners, started from given parameters."""
+"""The operations `oml` and `lwb`: the specification's loops, started from given parameters."""
 
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from operator import itemgetter
-from typing import Any, TypeVar
 
 import numpy as np
 
-from reference import health, mlp, pln
+from reference import lwb, mlp, oml, pln, proposals
 from reference.backend import Array, namespace
 from reference.crosscheck import margins, wrong_learners
 from reference.crosscheck.kernels import ADAM_SETTINGS, RULE, THESIS, ZEROS
@@ -23,12 +19,8 @@ from reference.crosscheck.operation import (
     named,
     whole,
 )
-from reference.lwb import LwB
-from reference.model import Model
-from reference.oml import OML
-from reference.tracker import Tracker
-
-T = TypeVar("T", bound=Tracker)
+from reference.model import Model, Optimizer, start_moments
+from reference.runtime import checks
 
 EPSILON = 0.25
 """With a small ε, Adam's first step is the gradient's sign: a kink that no large case avoids."""
@@ -42,64 +34,53 @@ VERDICTS = {
 """What each cycle of `lwb` is built to end in, by the recipe's trait."""
 
 
-def build(kind: type[T], inputs: Arrays, **settings: Any) -> T:
-    """A learner with the given parameters, on the device and in the dtype of the inputs."""
+def build(inputs: Arrays) -> tuple[Model, Optimizer]:
+    """Copies of the given parameters, on the device and in the dtype of the inputs."""
     layers, xp = layers_of(inputs), namespace(inputs["head"])
     if not (inputs["step_size"].min() > 0 and inputs["l1"].min() >= 0):
         raise ValueError(
             "step_size must be above 0, and l1 at least 0: Adam moves their logarithms"
         )
-    learner = kind(
-        len(layers[0].weight), widths=tuple(len(layer.bias) for layer in layers),
-        k=whole("k", inputs), betas=(float(inputs["beta1"]), float(inputs["beta2"])),
-        epsilon=float(inputs["epsilon"]), dtype=inputs["head"].dtype.name, backend=xp.__name__,
-        rng=0, **settings,
-    )  # fmt: skip
-    for mine, given in zip(learner.network.layers, layers, strict=True):
-        mine.weight[0], mine.bias[0] = given
-    learner.head[0] = inputs["head"]
-    learner.model.rule_values[0] = xp.log(xp.stack([inputs["step_size"], inputs["l1"]]))
-    return learner
+    flat = xp.concatenate([array.reshape(-1) for layer in layers for array in layer])
+    network = mlp.Network(flat, [len(layers[0].weight), *(len(bias) for _, bias in layers)])
+    logs = xp.log(xp.stack([inputs["step_size"], inputs["l1"]]))
+    model = Model(network, inputs["head"].copy(), logs)
+    beta1, beta2 = (checks.number(x, float(inputs[x]), "[0, 1)") for x in ("beta1", "beta2"))
+    rate = checks.number("learning_rate", float(inputs.get("learning_rate", 0)))
+    epsilon = checks.number("epsilon", float(inputs["epsilon"]), "[1e-37, inf)")
+    return model, Optimizer(start_moments(model), rate, None, (beta1, beta2), epsilon)
 
 
-def build_oml(inputs: Arrays) -> OML:
-    return build(OML, inputs, learning_rate=float(inputs["learning_rate"]))
+def at_rates(rates: Sequence[float]) -> lwb.Propose:
+    """Gradient proposals at each of these rates in turn."""
+    remaining = iter(rates)
+    unused_rng = np.random.default_rng(0)
+    return proposals.Proposer(lambda draft: draft.descend(next(remaining)), (), unused_rng)
 
 
-def build_lwb(inputs: Arrays) -> LwB:
-    rates = iter(inputs["learning_rates"].tolist())
-    m = whole("m", inputs)
-    return build(LwB, inputs, m=m, proposal=lambda draft: draft.descend(next(rates)))
-
-
-def final_state(learner: Tracker) -> Arrays:
-    model = _only_run(learner.model)
+def final_state(model: Model) -> Arrays:
     rule = model.rule()
     arrays = {"next_head": model.head, "next_step_size": rule.step_size, "next_l1": rule.l1}
     return arrays | named(model.network.layers, "next_")
 
 
+@np.errstate(all="ignore")
 def compute_oml(inputs: Arrays) -> Arrays:
-    with _quiet():
-        learner = build_oml(inputs)
-        if len(inputs["targets"]) % learner.k:
-            raise ValueError(f"states must hold whole windows of k = {learner.k} steps")
-        predictions = learner.run(inputs["states"], inputs["targets"])
-    return {"predictions": predictions} | final_state(learner)
+    (model, optimizer), k = build(inputs), whole("k", inputs)
+    if len(inputs["targets"]) % k:
+        raise ValueError(f"states must hold whole windows of k = {k} steps")
+    predictions = oml.run(model, optimizer, inputs["states"], inputs["targets"], k)
+    return {"predictions": predictions} | final_state(model)
 
 
+@np.errstate(all="ignore")
 def compute_lwb(inputs: Arrays) -> Arrays:
-    with _quiet():
-        learner, n_cycles = build_lwb(inputs), len(inputs["learning_rates"])
-        if len(inputs["targets"]) != n_cycles * learner.cycle:
-            raise ValueError("states must hold k + m steps for each of the learning_rates")
-        predictions, accepted = [], []
-        for begin in range(0, n_cycles * learner.cycle, learner.cycle):
-            cycle = slice(begin, begin + learner.cycle)
-            predictions.append(learner.run(inputs["states"][cycle], inputs["targets"][cycle]))
-            accepted.append(learner.verdicts.item())
-    arrays = {"predictions": learner.xp.concatenate(predictions), "accepted": np.array(accepted)}
-    return arrays | final_state(learner)
+    (model, optimizer), rates = build(inputs), inputs["learning_rates"].tolist()
+    k, m, stream = whole("k", inputs), whole("m", inputs), (inputs["states"], inputs["targets"])
+    if len(inputs["targets"]) != len(rates) * (k + m):
+        raise ValueError("states must hold k + m steps for each of the learning_rates")
+    predictions, accepted = lwb.run(model, optimizer, at_rates(rates), *stream, k, m)
+    return {"predictions": predictions, "accepted": np.array(accepted)} | final_state(model)
 
 
 class Stream:
@@ -119,17 +100,16 @@ class Stream:
         self.start["head"] = margins.first_head(recipe, rng)
         self.start |= {"step_size": rule.step_size, "l1": rule.l1}
 
-    def track(self, learner: Tracker) -> None:
-        """Add a window whose gradient will be taken."""
+    def track(self, model: Model) -> tuple[Array, Array]:
+        """Add a window whose gradient will be taken, and return it."""
         draw = partial(margins.normal, self.rng, self.recipe.k, self.recipe.n_inputs)
-        of_states = partial(margins.margins_of_states, _only_run(learner.model).network.layers)
+        of_states = partial(margins.margins_of_states, model.network.layers)
         states, margin = margins.safest(draw, of_states, self.recipe)
         self.margin = min(self.margin, margin)
-        self.extend(learner, states, [learner.model])
+        return self.extend(states, [model])
 
-    def extend(self, learner: Tracker, states: Array, models: Sequence[Model]) -> None:
+    def extend(self, states: Array, models: Sequence[Model]) -> tuple[Array, Array]:
         """Add the states, with targets on which the first model beats the second, if any."""
-        models = [_only_run(model) for model in models]
         features = np.stack([mlp.forward(m.network.layers, states)[-1] for m in models], axis=1)
         rule = pln.Rule(*np.stack([model.rule()[:2] for model in models], axis=1))
         heads, targets, lead = np.stack([model.head for model in models]), [], 0.0
@@ -140,9 +120,9 @@ class Stream:
             lead += abs(predictions[0] - predictions[-1]).item() / len(states)
         if len(models) > 1:
             self.margin = min(self.margin, lead)
-        learner.run(states, np.concatenate(targets))
         self.states.append(states)
         self.targets += targets
+        return states, np.concatenate(targets)
 
     def inputs(self) -> tuple[Arrays, float]:
         stream = {"states": np.concatenate(self.states), "targets": np.concatenate(self.targets)}
@@ -164,44 +144,37 @@ class Stream:
         return target
 
 
+@np.errstate(all="ignore")
 def draw_oml(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
     n_windows = 2 if recipe.k > 10 else 3
     stream = Stream(recipe, length := n_windows * recipe.k, rng)
     cuts = sorted({1, recipe.k, length - 1}) if recipe.trait == "cut" else []
     stream.start |= {"learning_rate": np.array(stream.rate), "cuts": np.array(cuts, float)}
-    with _quiet():
-        learner = build_oml(stream.start)
-        for _ in range(n_windows):
-            stream.track(learner)
+    model, optimizer = build(stream.start)
+    for _ in range(n_windows):
+        oml.run(model, optimizer, *stream.track(model), recipe.k)
     return stream.inputs()
 
 
+@np.errstate(all="ignore")
 def draw_lwb(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
     verdicts = VERDICTS.get(recipe.trait, ("reject", "accept"))
     stream = Stream(recipe, len(verdicts) * (recipe.k + recipe.m), rng)
     special = {"tie": 0.0, "overflow": RUINOUS}
     rates = [special.get(verdict, stream.rate * rng.uniform(1, 2)) for verdict in verdicts]
     stream.start |= {"m": np.array(float(recipe.m)), "learning_rates": np.array(rates)}
-    with _quiet():
-        learner = build_lwb(stream.start)
-        pair = [learner.model, learner.after]
-        for verdict in verdicts:
-            stream.track(learner)
-            models = {"reject": pair, "accept": pair[::-1]}.get(verdict, pair[:1])
-            stream.extend(learner, rng.normal(size=(recipe.m, recipe.n_inputs)), models)
+    model, optimizer = build(stream.start)
+    for verdict, rate in zip(verdicts, rates, strict=True):
+        tracked = stream.track(model)
+        trace = model.unroll(*tracked)
+        before = replace(model, head=trace.heads[-1])
+        after = before.map(np.copy)
+        at_rates([rate])(after, optimizer.map(np.copy), trace, False)
+        models = {"reject": [before, after], "accept": [after, before]}.get(verdict, [before])
+        verified = stream.extend(rng.normal(size=(recipe.m, recipe.n_inputs)), models)
+        states, targets = map(np.concatenate, zip(tracked, verified, strict=True))
+        lwb.run(model, optimizer, at_rates([rate]), states, targets, recipe.k, recipe.m)
     return stream.inputs()
-
-
-def _only_run(model: Model) -> Model:
-    return model.map(itemgetter(0))
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore", health.OvershootWarning)
-        warnings.simplefilter("ignore", health.DivergenceWarning)
-        yield
 
 
 _CONTRACT = {"states": "T n", "targets": "T", **LAYERS, **RULE, "k": "", **ADAM_SETTINGS}

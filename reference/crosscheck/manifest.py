@@ -10,12 +10,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from reference import checks, npz
 from reference.crosscheck import catalog, reading
+from reference.crosscheck.answer_key import answers
 from reference.crosscheck.operation import Case, Operation
 from reference.crosscheck.precision import FORMATS
 from reference.crosscheck.results import Fault
-from reference.crosscheck.standard import answers
+from reference.runtime import checks, npz
 
 Folder: TypeAlias = str | os.PathLike[str]
 

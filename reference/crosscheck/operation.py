@@ -6,8 +6,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from reference import checks, mlp
+from reference import mlp
 from reference.backend import Array, to_host
+from reference.runtime import checks
 
 Arrays: TypeAlias = dict[str, Array]
 Candidate: TypeAlias = Callable[[Arrays], Mapping[str, Any]]

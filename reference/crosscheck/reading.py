@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from reference import npz
 from reference.backend import Array
 from reference.crosscheck import results
+from reference.crosscheck.answer_key import AnswerKey
 from reference.crosscheck.operation import Arrays
 from reference.crosscheck.results import Fault, Result
-from reference.crosscheck.standard import Standard
+from reference.runtime import npz
 
 
-def result(root: Path, standard: Standard) -> Result:
+def result(root: Path, key: AnswerKey) -> Result:
     """A case's outputs, from `root/case/name.npy` or from `root/case.npz`."""
-    folder, expected = root / standard.case.name, standard.expected
+    folder, expected = root / key.case.name, key.expected
     archive, loose = folder.with_suffix(".npz"), [path.stem for path in folder.glob("*.npy")]
     if archive.is_file() and loose:
         raise Fault(f"both {archive} and {folder} hold results; remove one of them")

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reference.backend import Array
+from reference.crosscheck.answer_key import DECISIONS, AnswerKey
 from reference.crosscheck.operation import Arrays, Candidate
 from reference.crosscheck.precision import FORMATS, rank
-from reference.crosscheck.standard import DECISIONS, Standard
 
 
 class Fault(Exception):
@@ -28,9 +28,9 @@ class Result(NamedTuple):
     precision: str  # The coarsest dtype among them.
 
 
-def run(candidate: Candidate, standard: Standard) -> Result:
+def run(candidate: Candidate, key: AnswerKey) -> Result:
     """Call the candidate on copies of a case's inputs."""
-    inputs = standard.case.inputs
+    inputs = key.case.inputs
     copies = {name: array.copy() for name, array in inputs.items()}
     try:
         returned = candidate(dict(copies))
@@ -46,7 +46,7 @@ def run(candidate: Candidate, standard: Standard) -> Result:
             )
     if not isinstance(returned, Mapping):
         raise Fault(f"the candidate returned {type(returned).__name__}, not a dict of arrays")
-    return gather(returned, standard.expected)
+    return gather(returned, key.expected)
 
 
 def gather(returned: Mapping[str, Any], expected: Arrays) -> Result:

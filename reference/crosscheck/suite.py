@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from reference import checks, mlp
+from reference import mlp
 from reference.crosscheck.operation import MAX_STEPS, SETTINGS, Case, Operation, Recipe
 from reference.crosscheck.precision import FORMATS, rank, rounded
+from reference.runtime import checks
 
 MAX_COARSE_STEPS = 64
 """The most steps in a case of a user's own shape that is to suit TF32 or half precision."""

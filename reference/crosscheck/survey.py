@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from reference import checks, mlp
+from reference import mlp
 from reference.continual import ewc, gem, losses, maml, predictor, vtrace
 from reference.crosscheck import margins, wrong_survey
 from reference.crosscheck.kernels import DEAD
@@ -17,6 +17,7 @@ from reference.crosscheck.operation import (
     network_of,
     whole,
 )  # fmt: skip
+from reference.runtime import checks
 
 
 def compute_fisher(inputs: Arrays) -> Arrays:

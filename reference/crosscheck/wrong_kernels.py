@@ -7,8 +7,8 @@ import numpy as np
 
 from reference import mlp
 from reference.backend import Array
+from reference.crosscheck.autodiff import Node
 from reference.crosscheck.operation import Arrays, Slips, layers_of, named
-from reference.crosscheck.tape import Node
 
 MLP_SLIPS = ("relu_slope_at_zero/one", "relu_slope_at_zero/half")
 STEP_SLIPS = (
@@ -49,7 +49,7 @@ def network(inputs: Arrays, slips: Slips) -> Arrays:
 
 
 class Rule(NamedTuple):
-    """The head's update, on the tape."""
+    """The head's update, in `autodiff` nodes."""
 
     step_size: Node
     l1: Node

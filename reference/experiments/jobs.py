@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 
 from reference.backend import Array
-from reference.checkpoint import Resumable
-from reference.health import DivergenceWarning, OvershootWarning
-from reference.learner import Learner
-from reference.stream import Stream
+from reference.runtime.checkpoint import Resumable
+from reference.runtime.health import DivergenceWarning, OvershootWarning
+from reference.runtime.learner import Learner
+from reference.runtime.streams import Stream
 
 State = dict[str, Array]
 Settings = Mapping[str, Any]

@@ -4,8 +4,8 @@ import numpy as np
 
 from reference.backend import Array
 from reference.experiments.jobs import State
-from reference.learner import Learner
-from reference.stream import Stream
+from reference.runtime.learner import Learner
+from reference.runtime.streams import Stream
 
 CAP = 1e4
 """A squared error counts as at most this, so that a diverged run stays in a mean, and spoils it."""

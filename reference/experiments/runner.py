@@ -8,7 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from reference.experiments import identity
+from reference.experiments import job_names
 from reference.experiments.jobs import Call, Job, State
 from reference.experiments.store import Store
 from reference.experiments.workers import Workers
@@ -55,7 +55,7 @@ def run(jobs: Iterable[Job], store: Store, workers: Workers, seconds: float, lab
 
 def sitting(job: Job, name: str, state: State | None, seconds: float) -> State:
     """What a worker does. On one thread, since BLAS rounds differently on several."""
-    if identity.name(job) != name:
+    if job_names.name(job) != name:
         raise RuntimeError(
             "a worker has other code, or another NumPy, than the command started with"
         )
@@ -68,8 +68,8 @@ def with_prerequisites(jobs: Iterable[Job]) -> dict[str, Job]:
     named: dict[str, Job] = {}
     for job in jobs:
         if isinstance(job, Call) and job.after:
-            named[identity.name(job.after)] = job.after
-        named[identity.name(job)] = job
+            named[job_names.name(job.after)] = job.after
+        named[job_names.name(job)] = job
     return named
 
 
@@ -80,7 +80,7 @@ def progress_of(job: Job, store: Store) -> float:
 
 
 def _waits_for(job: Job) -> str | None:
-    return identity.name(job.after) if isinstance(job, Call) and job.after else None
+    return job_names.name(job.after) if isinstance(job, Call) and job.after else None
 
 
 def _result(future: Future[State]) -> State:

@@ -11,10 +11,10 @@ from typing import Any
 import filelock
 import numpy as np
 
-from reference import npz
-from reference.checkpoint import DAMAGE
-from reference.experiments import identity
+from reference.experiments import job_names
 from reference.experiments.jobs import Job, State
+from reference.runtime import npz
+from reference.runtime.checkpoint import DAMAGE
 
 VERSION = 1
 
@@ -46,11 +46,11 @@ class Store:
 
     def path(self, job: Job) -> Path:
         """Where the job's state is kept."""
-        return self.folder / f"{identity.name(job)}.npz"
+        return self.folder / f"{job_names.name(job)}.npz"
 
     def save(self, job: Job, state: State) -> None:
         """Replace the job's state, whole or not at all."""
-        arrays: dict[str, Any] = {**state, "version": VERSION, "job": identity.describe(job)}
+        arrays: dict[str, Any] = {**state, "version": VERSION, "job": job_names.describe(job)}
         with npz.replacing(self.path(job)) as file:
             np.savez(file, **arrays)
 
@@ -61,7 +61,7 @@ class Store:
             return None
         try:
             state = _read(path)
-            if state.pop("version") != VERSION or state.pop("job") != identity.describe(job):
+            if state.pop("version") != VERSION or state.pop("job") != job_names.describe(job):
                 raise ValueError("it belongs to another job")
             float(state["progress"])
         except DAMAGE as error:

@@ -9,9 +9,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from reference import npz
 from reference.experiments.jobs import Job, Settings
-from reference.experiments.lab import Lab
+from reference.experiments.run_setup import RunSetup
+from reference.runtime import npz
 
 VERSION = 1
 RECORDED = Path(__file__).with_name("winners")
@@ -42,10 +42,10 @@ class Search:
         return [{**best, **dict(zip(grid, point, strict=True))} for point in points]
 
 
-def searches_of(figures: Iterable[ModuleType], lab: Lab) -> list[Search]:
+def searches_of(figures: Iterable[ModuleType], setup: RunSetup) -> list[Search]:
     """Every search that these figures name, once. A figure need not have any."""
     searchers = [module.searches for module in figures if hasattr(module, "searches")]
-    return list({search.name: search for each in searchers for search in each(lab)}.values())
+    return list({search.name: search for each in searchers for search in each(setup)}.values())
 
 
 def recorded(search: Search, scale: str) -> Settings | None:
@@ -54,22 +54,24 @@ def recorded(search: Search, scale: str) -> Settings | None:
     return json.loads(path.read_bytes())["settings"] if path.exists() else None
 
 
-def look_up(searches: Sequence[Search], lab: Lab, tune: bool | None) -> list[Search]:
-    """Fill in `lab.winners` from the record, and return the searches that have to run.
+def look_up(searches: Sequence[Search], setup: RunSetup, tune: bool | None) -> list[Search]:
+    """Fill in `setup.winners` from the record, and return the searches that have to run.
 
     All do if `tune` is true. If it is false, the quick scale's winners stand in where they can.
     """
     needed = []
     for search in searches:
-        own, quick = recorded(search, lab.scale), recorded(search, "quick")
-        borrow = lab.scale == "smoke" or (tune is False and search.carries_over)
+        own, quick = recorded(search, setup.scale), recorded(search, "quick")
+        borrow = setup.scale == "smoke" or (tune is False and search.carries_over)
         if tune or (own is None and not (borrow and quick is not None)):
             needed.append(search)
-        lab.winners[search.name] = own or quick or search.trials(0, search.start)[0]
+        setup.winners[search.name] = own or quick or search.trials(0, search.start)[0]
     return needed
 
 
-def search_all(searches: Sequence[Search], lab: Lab, run: Callable[[list[Job], str], None]) -> None:
+def search_all(
+    searches: Sequence[Search], setup: RunSetup, run: Callable[[list[Job], str], None]
+) -> None:
     """Run the searches side by side, a stage at a time. Write each to OUT/winners."""
     best = {search.name: search.start for search in searches}
     scores: dict[str, dict[str, float]] = {search.name: {} for search in searches}
@@ -87,9 +89,9 @@ def search_all(searches: Sequence[Search], lab: Lab, run: Callable[[list[Job], s
                 score if math.isfinite(score) else math.inf
             )
             best[search.name] = json.loads(min(tried, key=tried.__getitem__))
-    lab.winners |= best
+    setup.winners |= best
     for name, tried in scores.items():
-        _write(lab.store.out / "winners" / f"{name}.{lab.scale}.json", best[name], tried)
+        _write(setup.store.out / "winners" / f"{name}.{setup.scale}.json", best[name], tried)
 
 
 def _write(path: Path, winner: Settings, tried: dict[str, float]) -> None:

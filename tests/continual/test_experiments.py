@@ -7,10 +7,10 @@ import pytest
 
 from reference.continual import metrics
 from reference.continual.baselines import FineTuning
-from reference.experiments import catalog, identity, tuning
+from reference.experiments import catalog, job_names, tuning
 from reference.experiments.cli import main
 from reference.experiments.continual import figure_ftml, figure_permuted, images, rainbow, sequences
-from reference.experiments.lab import FIRST_TUNING_SEED, Lab
+from reference.experiments.run_setup import FIRST_TUNING_SEED, RunSetup
 from reference.experiments.store import Store
 from tests.continual import folders
 from tests.continual.oracle import close
@@ -38,11 +38,11 @@ def test_the_group_draws_every_figure_and_measures_a_claim_on_every_method(tmp_p
 
 @pytest.mark.parametrize("scale", ["quick", "thesis"])
 def test_every_figure_has_three_seeds_and_tunes_on_others_without_test_images(folder, scale):
-    lab = Lab(Store(folder), scale, data=folder)
+    setup = RunSetup(Store(folder), scale, data=folder)
     for module in catalog.load(["continual"]).values():
-        searches = module.searches(lab) if hasattr(module, "searches") else []
-        tuning.look_up(searches, lab, None)
-        assert {0, 1, 2} <= {job.arguments["seed"] for job in module.jobs(lab)}
+        searches = module.searches(setup) if hasattr(module, "searches") else []
+        tuning.look_up(searches, setup, None)
+        assert {0, 1, 2} <= {job.arguments["seed"] for job in module.jobs(setup)}
         for job in [job for search in searches for job in search.jobs({})]:
             assert job.arguments["seed"] >= FIRST_TUNING_SEED
             assert "data" not in job.arguments or job.arguments["data"]["tuning"]
@@ -56,12 +56,12 @@ def test_tuning_divides_the_training_images(folder):
 
 
 def test_changed_images_get_other_jobs(folder):
-    lab = Lab(Store(folder), "smoke", data=folder)
-    tuning.look_up(figure_permuted.searches(lab), lab, None)
-    before = figure_permuted.jobs(lab)[0]
+    setup = RunSetup(Store(folder), "smoke", data=folder)
+    tuning.look_up(figure_permuted.searches(setup), setup, None)
+    before = figure_permuted.jobs(setup)[0]
     folders.write(folder / "other", seed=1)
     (folder / "other" / folders.NAMES[2]).replace(folder / folders.NAMES[2])
-    assert identity.name(figure_permuted.jobs(lab)[0]) != identity.name(before)
+    assert job_names.name(figure_permuted.jobs(setup)[0]) != job_names.name(before)
     with pytest.raises(ValueError, match="changed during the run"):
         before.advance(None, 0)
 

@@ -5,7 +5,7 @@ from functools import cache, partial
 import numpy as np
 
 from reference import crosscheck
-from reference.crosscheck import results, standard, verdict
+from reference.crosscheck import answer_key, results, verdict
 from reference.crosscheck.catalog import find
 
 SIZES = {"n_inputs": 2, "widths": (4, 5), "k": 3, "m": 2}
@@ -29,15 +29,15 @@ def altered(change, operation="window", dtype="float32"):
 
 
 @cache
-def standards(operation):
+def keys(operation):
     cases = crosscheck.cases(operation, **small(operation))
-    return [standard.measure(find(operation), case) for case in cases]
+    return [answer_key.measure(find(operation), case) for case in cases]
 
 
 def judge(candidate, operation, precision=None, which=slice(None)):
     """`check` at small sizes, without drawing the cases again."""
     run = partial(results.run, candidate)
-    return verdict.judge(find(operation), standards(operation)[which], run, precision)
+    return verdict.judge(find(operation), keys(operation)[which], run, precision)
 
 
 def check_altered(change, dtype="float32", precision=None):

@@ -5,15 +5,16 @@ import json
 import numpy as np
 import pytest
 
-from reference import four_rooms, osr, pln
-from reference.bayes import BayesFilter
+from reference import osr, pln
+from reference.beyond import four_rooms
+from reference.beyond.bayes import BayesFilter
+from reference.beyond.lamp_world import RingWorld
 from reference.experiments import cli
 from reference.experiments.beyond import excess, rooms, values, yardstick
 from reference.experiments.beyond.figure_optimality import accumulated
 from reference.experiments.jobs import Training
-from reference.oml import OML
-from reference.osr import OnlineSineRegression
-from reference.ring_world import RingWorld
+from reference.runtime.oml import OML
+from reference.runtime.streams import OnlineSineRegression
 from tests.support import assert_close
 
 FIGURES = "figure_optimality", "figure_excess", "figure_appendix_a", "figure_1_1"

@@ -68,11 +68,11 @@ def test_the_smoke_run_draws_every_figure_and_judges_its_claims(tmp_path):
     assert main(["--scale", "smoke", "--out", str(tmp_path)]) == 0
     figures = [f"figure_{number}" for number in ("4_3", "4_4", "4_5", "5_2", "6_1")]
     assert set(results(tmp_path)) == {"claims.json", "claims.md", *(f"{f}.png" for f in figures)}
-    ledger, text = json.loads(results(tmp_path)["claims.json"]), results(tmp_path)["claims.md"]
-    assert ledger["version"] == 1
-    assert {claim["figure"] for claim in ledger["claims"]} == set(figures)
-    assert len({claim["id"] for claim in ledger["claims"]}) == len(ledger["claims"])
-    for claim in ledger["claims"]:
+    written, text = json.loads(results(tmp_path)["claims.json"]), results(tmp_path)["claims.md"]
+    assert written["version"] == 1
+    assert {claim["figure"] for claim in written["claims"]} == set(figures)
+    assert len({claim["id"] for claim in written["claims"]}) == len(written["claims"])
+    for claim in written["claims"]:
         assert claim.keys() >= {"id", "claim", "scale", "measured", "interval", "verdict"}
         assert claim["id"].encode() in text
     assert (tmp_path / "runs" / ".gitignore").read_text() == "*\n"

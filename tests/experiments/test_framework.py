@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from reference.experiments import catalog, identity, ledger, measures, tuning
+from reference.experiments import catalog, claims_file, job_names, measures, tuning
 from reference.experiments.claims import Report, bootstrap, claim
 from reference.experiments.jobs import Training
-from reference.experiments.lab import Lab
+from reference.experiments.run_setup import RunSetup
 from reference.experiments.store import Store
-from reference.oml import OML
-from reference.osr import OnlineSineRegression
+from reference.runtime.oml import OML
+from reference.runtime.streams import OnlineSineRegression
 from tests.support import assert_close, assert_identical
 
 JOB = Training(
@@ -57,16 +57,16 @@ def test_every_field_of_a_job_changes_its_name():
         "settings": {"widths": (6,), "k": 4}, "stream_settings": {"n_functions": 3},
         "seeds": (0, 2), "steps": 96, "piece": 31, "keep_learner": False,
     }  # fmt: skip
-    names = {identity.name(replace(JOB, **{field: value})) for field, value in changes.items()}
-    assert len(names | {identity.name(JOB), identity.name(replace(JOB))}) == len(changes) + 1
+    names = {job_names.name(replace(JOB, **{field: value})) for field, value in changes.items()}
+    assert len(names | {job_names.name(JOB), job_names.name(replace(JOB))}) == len(changes) + 1
 
 
 def test_a_jobs_name_follows_the_code_that_it_reaches_and_nothing_else(tmp_path):
-    package = shutil.copytree(Path(identity.__file__).parents[1], tmp_path / "reference")
+    package = shutil.copytree(Path(job_names.__file__).parents[1], tmp_path / "reference")
     script = """
-from reference.experiments import identity, jobs
-from reference.oml import OML
-print(identity.name(jobs.Call(OML)))"""
+from reference.experiments import job_names, jobs
+from reference.runtime.oml import OML
+print(job_names.name(jobs.Call(OML)))"""
 
     def name_after(module, old, new):
         code = (package / module).read_text(encoding="utf-8")
@@ -111,14 +111,14 @@ def test_a_claim_that_could_not_fail_is_refused():
 def test_a_partial_run_replaces_only_its_own_figures_claims(tmp_path, encoding):
     def record(figure, *ids):
         claims = [claim(id, "text", [1, 2, 3], above=0) for id in ids]
-        ledger.record(tmp_path, figure, "smoke", Report(None, claims, f"about {ids}"))
+        claims_file.record(tmp_path, figure, "smoke", Report(None, claims, f"about {ids}"))
         path = tmp_path / "claims.json"
         path.write_text(path.read_text(), encoding, newline="\r\n")  # As an editor may save it.
 
     record("b", "old", "older")
     record("a", "other")
     record("b", "new")
-    assert [c["id"] for c in ledger.read(tmp_path)["claims"]] == ["other", "new"]
+    assert [c["id"] for c in claims_file.read(tmp_path)["claims"]] == ["other", "new"]
     text = (tmp_path / "claims.md").read_text()
     assert "about ('other',)" in text and "old'" not in text
 
@@ -128,31 +128,31 @@ def test_a_staged_search_keeps_the_best_so_far_and_records_it(tmp_path):
         (trial,) = jobs
         return np.nan if trial["a"] == 0 else abs(trial["a"] - 2) + abs(trial["b"] - 5)
 
-    lab, ran = Lab(Store(tmp_path)), []
+    setup, ran = RunSetup(Store(tmp_path)), []
     stages = [{"a": (0, 1, 2, 3)}, {"b": (5, 9)}, {"a": (7,)}]
     search = tuning.Search("toy", stages, lambda trial: [trial], score, start={"b": 1})
-    assert tuning.look_up([search], lab, tune=False) == [search]
-    tuning.search_all([search], lab, lambda jobs, label: ran.extend(jobs))
-    assert lab.winners == {"toy": {"a": 2, "b": 5}} and len(ran) == 7
+    assert tuning.look_up([search], setup, tune=False) == [search]
+    tuning.search_all([search], setup, lambda jobs, label: ran.extend(jobs))
+    assert setup.winners == {"toy": {"a": 2, "b": 5}} and len(ran) == 7
     record = json.loads((tmp_path / "winners" / "toy.quick.json").read_bytes())
     assert (record["settings"], record["best"][0]) == ({"a": 2, "b": 5}, [0, {"a": 2, "b": 5}])
 
 
 def test_every_quick_search_has_a_recorded_winner_from_its_grid_and_unreported_seeds(tmp_path):
-    lab = Lab(Store(tmp_path))
+    setup = RunSetup(Store(tmp_path))
     modules = [
         module
         for module in catalog.load(["thesis", "beyond"]).values()
         if hasattr(module, "searches")
     ]
-    for search in {s.name: s for module in modules for s in module.searches(lab)}.values():
-        assert tuning.look_up([search], lab, None) == [], search.name
-        for name, value in lab.winners[search.name].items():
+    for search in {s.name: s for module in modules for s in module.searches(setup)}.values():
+        assert tuning.look_up([search], setup, None) == [], search.name
+        for name, value in setup.winners[search.name].items():
             tried = [
                 search.start.get(name),
                 *(v for grid in search.stages for v in grid.get(name, ())),
             ]
             assert value in json.loads(json.dumps(tried)), (search.name, name)
-        for job in search.jobs(lab.winners[search.name]):
+        for job in search.jobs(setup.winners[search.name]):
             seeds = job.seeds if isinstance(job, Training) else job.arguments["task_seeds"]
             assert min(seeds) >= 1_000_000

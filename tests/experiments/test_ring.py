@@ -7,10 +7,10 @@ import pytest
 
 from reference.experiments.beyond.ring_variants import Audited, Rings, Shuffled, Untruncated
 from reference.experiments.cli import main
-from reference.experiments.thesis import ring, ring_runs
-from reference.lwb import LwB
-from reference.oml import OML
-from reference.ten_state import TenStateRing
+from reference.experiments.thesis import ring_methods, ring_runs
+from reference.runtime.lwb import LwB
+from reference.runtime.oml import OML
+from reference.runtime.streams import TenStateRing
 from tests import oracles
 from tests.support import N_INPUTS, assert_close, assert_identical, data
 
@@ -23,19 +23,21 @@ def test_the_control_with_one_rate_is_oml():
 
 def test_the_control_draws_each_of_lwbs_rates():
     control = ring_runs.Unverified(N_INPUTS, widths=(6,), seeds=range(40))
-    before = control.network.flat.copy()
+    before = control.model.network.flat.copy()
     control.run(*data(5, runs=(40,)))
-    first_steps = abs(control.network.flat - before).max(axis=1)  # Adam's first is its rate.
+    first_steps = abs(control.model.network.flat - before).max(axis=1)  # Adam's first is its rate.
     assert set(np.log10(first_steps).round(2)) == {-5, -4, -3, -2}
 
 
 def test_the_untruncated_gradient_is_that_of_the_whole_stream():
     learner = Untruncated(N_INPUTS, widths=(5, 4), k=3, learning_rate=0, betas=(0, 0), rng=0)
-    phi = [[w[0], b[0]] for w, b in learner.network.layers], np.full(4, 3e-3), np.ones(4)
-    (states, targets), head = data(9), learner.head[0].copy()
+    phi = [[w[0], b[0]] for w, b in learner.model.network.layers], np.full(4, 3e-3), np.ones(4)
+    (states, targets), head = data(9), learner.model.head[0].copy()
     early, whole = (oracles.meta_gradient(phi, head, states[:t], targets[:t])[0] for t in (6, 9))
     learner.run(states, targets)
-    assert_close(learner.network_moments.first[0], oracles.flatten(whole) - oracles.flatten(early))
+    assert_close(
+        learner.descent.moments["network"].first[0], oracles.flatten(whole) - oracles.flatten(early)
+    )
 
 
 def test_the_audit_counts_harm_and_changes_nothing():
@@ -68,8 +70,10 @@ def test_shuffled_states_repeat_only_by_chance():
 
 def test_staying_is_judged_on_the_last_quarter():
     curves = {"step": np.arange(1, 9)[None], "error": np.array([[9.0] * 6 + [0.02, 0.002]])}
-    assert_close([ring.stray_share(curves), ring.late_error(curves)], [[0.5], [0.011]])
-    assert_close(ring.running_error(curves)[0, 6], 0.995 * 9 + 0.005 * 0.02)
+    assert_close(
+        [ring_methods.stray_share(curves), ring_methods.late_error(curves)], [[0.5], [0.011]]
+    )
+    assert_close(ring_methods.running_error(curves)[0, 6], 0.995 * 9 + 0.005 * 0.02)
 
 
 def test_the_rings_figures_beyond_the_thesis_are_drawn(tmp_path):

@@ -15,11 +15,11 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from reference import verifier
 from reference.backend import to_host
-from reference.baselines import OnlineSGD
 from reference.experiments.claims import table
-from reference.lwb import LwB
-from reference.oml import OML
-from reference.osr import OnlineSineRegression
+from reference.runtime.baselines import OnlineSGD
+from reference.runtime.lwb import LwB
+from reference.runtime.oml import OML
+from reference.runtime.streams import OnlineSineRegression
 
 THESIS, SMALL = {"widths": (400,) * 5}, {"widths": (64,) * 3}
 TOLERANCE = {"float32": 1e-3, "float64": 1e-9}
@@ -27,11 +27,11 @@ TOLERANCE = {"float32": 1e-3, "float64": 1e-9}
 
 def starting_point(learner):
     """What a peer needs to begin where the learner is, as copies on the host."""
-    tracks = hasattr(learner, "model")
+    model = learner.predictor() if hasattr(learner, "predictor") else learner.model
     return SimpleNamespace(
-        layers=[tuple(to_host(a).copy() for a in layer) for layer in learner.network.layers],
-        head=to_host(learner.head).copy(),
-        log_rule=to_host(learner.model.rule_values).copy() if tracks else None,
+        layers=[tuple(to_host(a).copy() for a in layer) for layer in model.network.layers],
+        head=to_host(model.head).copy(),
+        log_rule=to_host(model.rule_values).copy() if hasattr(model, "rule") else None,
         k=getattr(learner, "m", learner.k),
         rate=learner.learning_rate,
         l1=learner.l1,
@@ -44,9 +44,9 @@ def verifying(learner):
     def run(states, targets):
         predictions = []
         for start in range(0, targets.shape[1], learner.m):
-            piece = states[:, start : start + learner.m], targets[:, start : start + learner.m]
-            trace, learner.losses = verifier.verify(learner.pair, learner.losses, *piece)
-            learner.pair.head[...] = trace.heads[-1]
+            piece = (x[None, :, start : start + learner.m] for x in (states, targets))
+            trace, learner.losses = verifier.verify(learner.model, learner.losses, *piece)
+            learner.model.head[...] = trace.heads[-1]
             predictions.append(trace.predictions[0])
         return np.concatenate(predictions, axis=1)
 

@@ -10,10 +10,10 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from reference import adam, forward_mode, mlp, reverse_mode, window
+from reference import adam, forward_mode, mlp, oml, reverse_mode, window
 from reference.experiments.claims import table
-from reference.oml import OML
-from reference.osr import OnlineSineRegression
+from reference.runtime.oml import OML
+from reference.runtime.streams import OnlineSineRegression
 
 
 def setting(widths, runs=1, k=25, dtype="float32"):
@@ -32,6 +32,7 @@ def profile(dtype):
         times[name].append(1e3 * (time.perf_counter() - began))
         return result
 
+    moments = learner.descent.moments["network"]
     no_layers = partial(window.forward, [], model.head, model.rule())
     for _ in range(200):
         activations = timed("network, forward", mlp.forward, model.network.layers, states)
@@ -45,20 +46,20 @@ def profile(dtype):
             grad_features,
             out.layers,
         )
-        timed("Adam", adam.step, model.network.flat, out.flat, model.network_moments, 1e-6)
+        timed("Adam", adam.step, model.network.flat, out.flat, moments, 1e-6)
     return {name: f"{np.median(each):.2f}" for name, each in times.items()}
 
 
 def reverse(widths, runs, k):
     learner, states, targets = setting(widths, runs, k)
-    return lambda: learner.model.meta_gradient(
-        learner.unroll(states, targets), learner.grad_network
+    return lambda: oml.meta_gradient(
+        learner.model, learner.unroll(states, targets), learner.grad_network
     )
 
 
 def forward(widths, runs, k):
     learner, states, targets = setting(widths, runs, k)
-    point = learner.network.layers, learner.head, learner.model.rule()
+    point = learner.model.network.layers, learner.model.head, learner.model.rule()
     return lambda: forward_mode.gradient(*point, zip(states.swapaxes(0, 1), targets.T, strict=True))
 
 

@@ -12,13 +12,13 @@ from pathlib import Path
 import torch
 
 from reference import crosscheck
-from reference.crosscheck import catalog, manifest, reading, results, standard, suite, verdict
+from reference.crosscheck import answer_key, catalog, manifest, reading, results, suite, verdict
 from reference.crosscheck.precision import FORMATS, rank
 from tests.peers import c_peer, jax_peer, torch_formats
 
 
 def peers(operation, precision, cases, program, folder):
-    """For each peer that has this operation and format, a function from a standard to a result."""
+    """For each peer that has this operation and format, a function from a key to a result."""
     name = operation.name
     yield "PyTorch", partial(results.run, torch_formats.candidate(name, precision))
     if precision == "float32" and hasattr(jax_peer, name):
@@ -29,10 +29,10 @@ def peers(operation, precision, cases, program, folder):
         yield "C", partial(reading.result, Path(folder, "results"))
 
 
-def weakest_signal(standards):
+def weakest_signal(keys):
     """Over the gradients, the least of: the most that a 0.1% error shows in any case."""
     shares = defaultdict(float)
-    for item in standards:
+    for item in keys:
         for name, array in item.expected.items():
             if name.startswith("grad"):
                 share = 1e-3 * abs(array).max() / item.tolerance(name, "float32")
@@ -51,11 +51,11 @@ def measure(operation, precision, seeds, thesis_seeds, program):
             if r.name != "thesis" or i < thesis_seeds
         ]
         cases = [case for case in cases if case]
-        standards = [standard.measure(operation, case) for case in cases]
-        signal = min(signal, weakest_signal(standards))
+        keys = [answer_key.measure(operation, case) for case in cases]
+        signal = min(signal, weakest_signal(keys))
         with tempfile.TemporaryDirectory() as folder:
             for peer, obtain in peers(operation, precision, cases, program, folder):
-                report = verdict.judge(operation, standards, obtain, precision)
+                report = verdict.judge(operation, keys, obtain, precision)
                 rows[peer] += [row for row in report.rows if row.status != "skipped"]
                 alarms[peer] += [seed] * (not report.passed)
     for peer, judged in rows.items():

@@ -10,7 +10,7 @@ def tensor(array, dtype):
     return torch.tensor(array, dtype=dtype)
 
 
-class Tracker(nn.Module):
+class OnlineHeadLearner(nn.Module):
     """A ReLU network, and a linear head that learns at every step."""
 
     def __init__(self, inputs, dtype, logarithmic=False):
@@ -90,7 +90,7 @@ def pln_step(inputs, dtype=torch.float32):
 
 
 def window(inputs, dtype=torch.float32):
-    model = Tracker(inputs, dtype)
+    model = OnlineHeadLearner(inputs, dtype)
     predictions, loss = model(*stream(inputs, dtype))
     loss.backward()
     grad_rule = torch.zeros_like(model.rule) if model.rule.grad is None else model.rule.grad
@@ -113,7 +113,7 @@ def adam(inputs, dtype=torch.float32):
 
 
 def oml(inputs, dtype=torch.float32):
-    model, k, predictions = Tracker(inputs, dtype, logarithmic=True), int(inputs["k"]), []
+    model, k, predictions = OnlineHeadLearner(inputs, dtype, logarithmic=True), int(inputs["k"]), []
     optimizer = make_adam(model.parameters(), inputs)
     for states, targets in zip(*(x.split(k) for x in stream(inputs, dtype)), strict=True):
         predicted, loss = model(states, targets)
@@ -125,7 +125,11 @@ def oml(inputs, dtype=torch.float32):
 
 
 def lwb(inputs, dtype=torch.float32):
-    model, k, m = Tracker(inputs, dtype, logarithmic=True), int(inputs["k"]), int(inputs["m"])
+    model, k, m = (
+        OnlineHeadLearner(inputs, dtype, logarithmic=True),
+        int(inputs["k"]),
+        int(inputs["m"]),
+    )
     optimizer, predictions, accepted = make_adam(model.parameters(), inputs), [], []
     cycles = (x.split(k + m) for x in stream(inputs, dtype))
     for rate, states, targets in zip(inputs["learning_rates"], *cycles, strict=True):

@@ -2,14 +2,14 @@
 
 from matplotlib.axes import Axes
 
-from reference import bayes
+from reference.beyond import bayes
+from reference.beyond.rule_oml import RuleOML
 from reference.experiments import drawing, measures
 from reference.experiments.beyond import yardstick
 from reference.experiments.jobs import Call, Settings, Training
-from reference.experiments.lab import Lab
+from reference.experiments.run_setup import RunSetup
 from reference.experiments.thesis import sine
-from reference.osr import OnlineSineRegression
-from reference.rule_oml import RuleOML
+from reference.runtime.streams import OnlineSineRegression
 
 FILTER, BEST = "Bayes filter", "KeyedKalman"
 COLOURS = drawing.COLOURS | {
@@ -21,51 +21,51 @@ COLOURS = drawing.COLOURS | {
 RULES = ("IDBD", "Descent", "KeyedKalman-drift", BEST)
 
 
-def settings(lab: Lab, name: str) -> Settings:
+def settings(setup: RunSetup, name: str) -> Settings:
     """Chosen at the quick scale, on streams that are not reported."""
-    shared = {"huber": 0.7, "k": 50, "anneal_steps": sine.steps(lab), "learning_rate": 2e-3}
+    shared = {"huber": 0.7, "k": 50, "anneal_steps": sine.steps(setup), "learning_rate": 2e-3}
     if name.startswith(BEST):  # Its capacity is in the keys, so its network need not grow.
-        rule = {"name": BEST, "keys": lab.pick(smoke=8, quick=24, thesis=120)}
-        widths = lab.widths(smoke=(16,) * 2, quick=(64,) * 3, thesis=(64,) * 3)
+        rule = {"name": BEST, "keys": setup.pick(smoke=8, quick=24, thesis=120)}
+        widths = setup.widths(smoke=(16,) * 2, quick=(64,) * 3, thesis=(64,) * 3)
         return shared | {"rule": rule | {"resets": name == BEST}, "widths": widths}
     own: Settings = {"huber": None}
     if name == "Descent":  # The control: OML's tuned rates, with the best learner's other aids.
         own = {"k": 25, "learning_rate": 3e-3, "rule_learning_rate": 1e-2}
-    larger: Settings = {"learning_rate": 1e-4} if lab.scale == "thesis" else {}
-    return {**shared, **own, **larger, "rule": {"name": name}, "widths": sine.widths(lab)}
+    larger: Settings = {"learning_rate": 1e-4} if setup.scale == "thesis" else {}
+    return {**shared, **own, **larger, "rule": {"name": name}, "widths": sine.widths(setup)}
 
 
-def piece(lab: Lab) -> int:
-    return lab.pick(smoke=250, quick=5_000, thesis=10_000)
+def piece(setup: RunSetup) -> int:
+    return setup.pick(smoke=250, quick=5_000, thesis=10_000)
 
 
-def trainings(lab: Lab, name: str) -> list[Training]:
+def trainings(setup: RunSetup, name: str) -> list[Training]:
     """The reported runs of a rule or of one of Chapter 4's learners, all on the same streams."""
     if name in sine.LEARNERS:
-        return sine.trainings(lab, name)
-    return lab.trainings(
+        return sine.trainings(setup, name)
+    return setup.trainings(
         Training(
             RuleOML,
-            settings(lab, name),
+            settings(setup, name),
             OnlineSineRegression,
-            {"n_functions": sine.n_functions(lab)},
-            sine.seeds(lab),
-            sine.steps(lab),
-            piece(lab),
+            {"n_functions": sine.n_functions(setup)},
+            sine.seeds(setup),
+            sine.steps(setup),
+            piece(setup),
             measures.online_loss,
             keep_learner=True,
         )
     )
 
 
-def filters(lab: Lab, steps: int) -> list[Call]:
+def filters(setup: RunSetup, steps: int) -> list[Call]:
     """The Bayes filter on the first steps of those streams."""
-    shared = {"n_functions": sine.n_functions(lab), "steps": steps, "piece": piece(lab)}
-    return [Call(yardstick.filter_loss, shared | {"seed": seed}) for seed in sine.seeds(lab)]
+    shared = {"n_functions": sine.n_functions(setup), "steps": steps, "piece": piece(setup)}
+    return [Call(yardstick.filter_loss, shared | {"seed": seed}) for seed in sine.seeds(setup)]
 
 
-def lower_bound(lab: Lab) -> float:
-    return bayes.lower_bound(OnlineSineRegression(sine.n_functions(lab)))
+def lower_bound(setup: RunSetup) -> float:
+    return bayes.lower_bound(OnlineSineRegression(sine.n_functions(setup)))
 
 
 def draw_lower_bound(axes: Axes, bound: float) -> None:

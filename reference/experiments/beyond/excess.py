@@ -6,12 +6,12 @@ import numpy as np
 
 from reference import osr, pln
 from reference.backend import Array, to_host
-from reference.bayes import BayesFilter
+from reference.beyond.bayes import BayesFilter
 from reference.experiments.jobs import State
 from reference.experiments.measures import squared_errors
-from reference.learner import Learner
-from reference.osr import OnlineSineRegression
-from reference.tracker import Tracker
+from reference.runtime.learner import Learner
+from reference.runtime.oml import OML
+from reference.runtime.streams import OnlineSineRegression
 
 FIRST_VISITS = (1, 2, 3, 4, 6, 11, 21)
 """Where each group of visits begins. The first sample of a new function is visit 1."""
@@ -51,14 +51,14 @@ def by_visit(learner: Learner, seeds: list[int], steps: int) -> State:
     return {name: (x[..., None] * groups)[:, counted].mean(axis=1) for name, x in losses.items()}
 
 
-def interventions(learner: Tracker, seeds: list[int], steps: int) -> State:
+def interventions(learner: OML, seeds: list[int], steps: int) -> State:
     """With φ frozen: the `loss`, (R, 4), of each of `HEADS`, and the features' `misfit`, (R,)."""
     _, states, targets, _ = _fresh(learner, seeds, steps)
     step_size, l1, clip = learner.model.rule()
     rule = pln.Rule(to_host(step_size), to_host(l1), clip)
     features, ids = learner.features(states), states[..., 1:].argmax(axis=-1)
     with np.errstate(all="ignore"):
-        errors = head_errors(to_host(learner.head), rule, features, ids, targets)
+        errors = head_errors(to_host(learner.model.head), rule, features, ids, targets)
     runs = zip(features, states[..., 0], ids, strict=True)
     return {
         "loss": squared_errors(errors, np.zeros(1))[int(WARM_UP * steps) :].mean(axis=0),

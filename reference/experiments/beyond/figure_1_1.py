@@ -3,12 +3,12 @@
 import numpy as np
 from matplotlib.colors import LogNorm
 
-from reference import four_rooms
+from reference.beyond import four_rooms
 from reference.experiments import drawing
 from reference.experiments.beyond import rooms
 from reference.experiments.claims import Report, claim, summary, table
 from reference.experiments.jobs import Call, Job
-from reference.experiments.lab import Lab
+from reference.experiments.run_setup import RunSetup
 
 DWELLS = np.array([1, 2, 5, 10, 20, 50, 100, 200, 500, 1000])
 STEP_SIZES = {0.03: drawing.GREEN, 0.1: drawing.BLUE, 0.3: drawing.PINK}
@@ -16,18 +16,18 @@ JUDGED = 1
 """The claims and the map are for this one of the step sizes."""
 
 
-def jobs(lab: Lab) -> list[Job]:
-    shared = {"dwells": DWELLS.tolist(), "step_sizes": list(STEP_SIZES), "steps": _steps(lab)}
-    seeds = lab.seeds(smoke=3, quick=10, thesis=30)
+def jobs(setup: RunSetup) -> list[Job]:
+    shared = {"dwells": DWELLS.tolist(), "step_sizes": list(STEP_SIZES), "steps": _steps(setup)}
+    seeds = setup.seeds(smoke=3, quick=10, thesis=30)
     return [Call(rooms.track, shared | {"seed": seed}) for seed in seeds]
 
 
-def report(lab: Lab) -> Report:
-    result, step_size = lab.stack(jobs(lab)), list(STEP_SIZES)[JUDGED]
+def report(setup: RunSetup) -> Report:
+    result, step_size = setup.stack(jobs(setup)), list(STEP_SIZES)[JUDGED]
     ratios = result["tracker"] / result["fixed"][:, None]
     caption = (
         "The target is |x| + |y| and the learner is linear, so it can fit one room at a time. "
-        f"{drawing.count(_steps(lab))} steps, {len(ratios)} seeds; bands are 95% intervals. The "
+        f"{drawing.count(_steps(setup))} steps, {len(ratios)} seeds; bands are 95% intervals. The "
         f"tracker's map is for a step size of {step_size} and stays of {DWELLS[-1]:,} steps, while "
         "the agent is in the room with the dot."
     )
@@ -38,7 +38,7 @@ def report(lab: Lab) -> Report:
     states, targets = four_rooms.table()
     errors = {
         "Best fixed solution": (states @ four_rooms.best_fixed() - targets) ** 2,
-        "Tracker": result["cells"][:, JUDGED, -1].mean(axis=0),
+        "OnlineHeadLearner": result["cells"][:, JUDGED, -1].mean(axis=0),
     }
     for one, (title, error) in zip(maps, errors.items(), strict=True):
         image = one.imshow(
@@ -53,7 +53,9 @@ def report(lab: Lab) -> Report:
     drawing.band(axes, DWELLS, result["fixed"], "Best fixed solution", drawing.BLACK)
     rows = []
     for i, (size, colour) in enumerate(STEP_SIZES.items()):
-        drawing.band(axes, DWELLS, result["tracker"][:, i], f"Tracker, step size {size}", colour)
+        drawing.band(
+            axes, DWELLS, result["tracker"][:, i], f"OnlineHeadLearner, step size {size}", colour
+        )
         crossings = np.array([rooms.crossover(DWELLS, run) for run in ratios[:, i]])
         axes.plot(crossings.mean(), result["fixed"].mean(), "o", color=colour, zorder=3)
         rows.append((size, summary(crossings), *map(summary, ratios[:, i, [0, -1]].T)))
@@ -78,5 +80,5 @@ def report(lab: Lab) -> Report:
     return Report(figure, claims, table(header, rows))
 
 
-def _steps(lab: Lab) -> int:
-    return lab.steps(smoke=2_000, quick=50_000, thesis=500_000)
+def _steps(setup: RunSetup) -> int:
+    return setup.steps(smoke=2_000, quick=50_000, thesis=500_000)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from reference.beyond.lamp_world import RingWorld
+from reference.beyond.recurrent_oml import RecurrentOML
 from reference.experiments import drawing, measures
 from reference.experiments.beyond import values
 from reference.experiments.claims import Report, claim, summary, table
 from reference.experiments.jobs import Job, Settings, Training
-from reference.experiments.lab import Lab
-from reference.recurrent_oml import RecurrentOML
-from reference.ring_world import RingWorld
+from reference.experiments.run_setup import RunSetup
 
 SHARED = {"n_actions": 2, "learning_rate": 3e-3, "step_size": 3e-4}
 VARIANTS: dict[str, tuple[str, Settings]] = {
@@ -21,13 +21,13 @@ VARIANTS: dict[str, tuple[str, Settings]] = {
 }
 
 
-def jobs(lab: Lab) -> list[Job]:
-    return [job for name in VARIANTS for job in _trainings(lab, name)]
+def jobs(setup: RunSetup) -> list[Job]:
+    return [job for name in VARIANTS for job in _trainings(setup, name)]
 
 
-def report(lab: Lab) -> Report:
-    world, example = RingWorld(), _trainings(lab, "Recurrent")[0]
-    curves = {name: lab.gather(_trainings(lab, name)) for name in VARIANTS}
+def report(setup: RunSetup) -> Report:
+    world, example = RingWorld(), _trainings(setup, "Recurrent")[0]
+    curves = {name: setup.gather(_trainings(setup, name)) for name in VARIANTS}
     late = {name: measures.late_mean(curve, "error") for name, curve in curves.items()}
     limit, places = world.memoryless_error(), np.arange(world.n_places)
     caption = (
@@ -79,17 +79,17 @@ def report(lab: Lab) -> Report:
     return Report(figure, claims, table(("RLN", "value error, last tenth"), rows))
 
 
-def _trainings(lab: Lab, name: str) -> list[Training]:
-    widths = lab.widths(smoke=(8,), quick=(32,), thesis=(32,))
-    return lab.trainings(
+def _trainings(setup: RunSetup, name: str) -> list[Training]:
+    widths = setup.widths(smoke=(8,), quick=(32,), thesis=(32,))
+    return setup.trainings(
         Training(
             RecurrentOML,
             {**SHARED, "widths": widths, **VARIANTS[name][1]},
             RingWorld,
             {},
-            lab.seeds(smoke=3, quick=5, thesis=30),
-            lab.steps(smoke=1_000, quick=200_000, thesis=1_000_000),
-            piece=lab.pick(smoke=250, quick=5_000, thesis=10_000),
+            setup.seeds(smoke=3, quick=5, thesis=30),
+            setup.steps(smoke=1_000, quick=200_000, thesis=1_000_000),
+            piece=setup.pick(smoke=250, quick=5_000, thesis=10_000),
             measure=values.value_error,
         )
     )

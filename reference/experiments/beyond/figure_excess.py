@@ -10,7 +10,7 @@ from reference.experiments.beyond import contenders, excess
 from reference.experiments.beyond.contenders import BEST, COLOURS, FILTER
 from reference.experiments.claims import Report, claim, summary, table
 from reference.experiments.jobs import Call, Job, State
-from reference.experiments.lab import Lab
+from reference.experiments.run_setup import RunSetup
 from reference.experiments.thesis import sine
 from reference.experiments.tuning import Search
 
@@ -20,25 +20,26 @@ GROUPS = [
 ]
 
 
-def searches(lab: Lab) -> list[Search]:
-    return [sine.search(lab, "OML")]
+def searches(setup: RunSetup) -> list[Search]:
+    return [sine.search(setup, "OML")]
 
 
-def jobs(lab: Lab) -> list[Job]:
-    visits = [job for name in ("OML", BEST) for job in _probes(lab, name, excess.by_visit)]
-    return [*visits, *_probes(lab, "OML", excess.interventions)]
+def jobs(setup: RunSetup) -> list[Job]:
+    visits = [job for name in ("OML", BEST) for job in _probes(setup, name, excess.by_visit)]
+    return [*visits, *_probes(setup, "OML", excess.interventions)]
 
 
-def report(lab: Lab) -> Report:
-    oml, best = (lab.gather(_probes(lab, name, excess.by_visit)) for name in ("OML", BEST))
+def report(setup: RunSetup) -> Report:
+    oml, best = (setup.gather(_probes(setup, name, excess.by_visit)) for name in ("OML", BEST))
     parts = {"OML": oml["loss"], BEST: best["loss"], FILTER: oml["filter"]}
-    frozen = lab.gather(_probes(lab, "OML", excess.interventions))
+    frozen = setup.gather(_probes(setup, "OML", excess.interventions))
     heads = dict(zip(excess.HEADS, frozen["loss"].T, strict=True))
     heads["best head in hindsight"] = frozen["misfit"]
 
     caption = (
-        f"Learners from {sine.scaled_down(lab)} They meet {drawing.count(_steps(lab))} steps of a "
-        "new stream. Right: OML's features, γ and ω are frozen, and each bar takes one more thing "
+        f"Learners from {sine.scaled_down(setup)} They meet {drawing.count(_steps(setup))} steps "
+        "of a new stream. "
+        "Right: OML's features, γ and ω are frozen, and each bar takes one more thing "
         "away; a dot is a seed. Without interference, each function has its own head."
     )
     figure, ((left, right),) = drawing.new_figure(
@@ -92,12 +93,12 @@ def report(lab: Lab) -> Report:
     return Report(figure, claims, "\n\n".join(notes))
 
 
-def _steps(lab: Lab) -> int:
-    return lab.pick(smoke=600, quick=40_000, thesis=100_000)
+def _steps(setup: RunSetup) -> int:
+    return setup.pick(smoke=600, quick=40_000, thesis=100_000)
 
 
-def _probes(lab: Lab, name: str, function: Callable[..., State]) -> list[Call]:
+def _probes(setup: RunSetup, name: str, function: Callable[..., State]) -> list[Call]:
     return [
-        Call(function, {"seeds": training.seeds, "steps": _steps(lab)}, after=training)
-        for training in contenders.trainings(lab, name)
+        Call(function, {"seeds": training.seeds, "steps": _steps(setup)}, after=training)
+        for training in contenders.trainings(setup, name)
     ]

@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
+from reference.beyond.generate_and_test import GenerateAndTest
 from reference.experiments import drawing
 from reference.experiments.claims import Report, claim, summary, table
 from reference.experiments.jobs import Job, Settings, Training
-from reference.experiments.lab import Lab
-from reference.experiments.thesis import ring
+from reference.experiments.run_setup import RunSetup
+from reference.experiments.thesis import ring_methods
 from reference.experiments.tuning import Search
-from reference.generate_and_test import GenerateAndTest
 
 FEATURE_SEARCH = "generate-and-test"
 COLOURS = {
@@ -24,44 +24,44 @@ COLOURS = {
 }
 
 
-def _trainings(lab: Lab, name: str, trial: Settings | None = None) -> list[Training]:
-    base = ring.training(lab, "LwB", trial)
+def _trainings(setup: RunSetup, name: str, trial: Settings | None = None) -> list[Training]:
+    base = ring_methods.training(setup, "LwB", trial)
     if name == "gradient":
-        return lab.trainings(base)
+        return setup.trainings(base)
     if name != FEATURE_SEARCH:
-        return lab.trainings(replace(base, settings={**base.settings, "proposal": name}))
-    settings = {"widths": ring.widths(lab), **(trial or lab.winners[f"ring-{name}"])}
-    return lab.trainings(replace(base, learner=GenerateAndTest, settings=settings))
+        return setup.trainings(replace(base, settings={**base.settings, "proposal": name}))
+    settings = {"widths": ring_methods.widths(setup), **(trial or setup.winners[f"ring-{name}"])}
+    return setup.trainings(replace(base, learner=GenerateAndTest, settings=settings))
 
 
-def searches(lab: Lab) -> list[Search]:
+def searches(setup: RunSetup) -> list[Search]:
     own = Search(
         f"ring-{FEATURE_SEARCH}",
         [{"step_size": (1e-3, 1e-4, 1e-5)}, {"replacement_rate": (1e-4, 1e-5, 1e-6)}],
-        jobs=partial(_trainings, lab, FEATURE_SEARCH),
-        score=partial(ring.score, lab),
+        jobs=partial(_trainings, setup, FEATURE_SEARCH),
+        score=partial(ring_methods.score, setup),
         start={"l1": 1e-3, "learning_rate": 1e-5, "replacement_rate": 1e-5},
     )
-    return [*ring.searches(lab, ["LwB"]), own]
+    return [*ring_methods.searches(setup, ["LwB"]), own]
 
 
-def jobs(lab: Lab) -> list[Job]:
-    return [job for name in COLOURS for job in _trainings(lab, name)]
+def jobs(setup: RunSetup) -> list[Job]:
+    return [job for name in COLOURS for job in _trainings(setup, name)]
 
 
-def report(lab: Lab) -> Report:
-    curves = {name: lab.gather(_trainings(lab, name)) for name in COLOURS}
+def report(setup: RunSetup) -> Report:
+    curves = {name: setup.gather(_trainings(setup, name)) for name in COLOURS}
     caption = (
-        f"{ring.scaled_down(lab)} Every generator has the settings tuned for the gradient; "
-        f"generate-and-test has its own. {ring.HOW_DRAWN}"
+        f"{ring_methods.scaled_down(setup)} Every generator has the settings tuned for the "
+        f"gradient; generate-and-test has its own. {ring_methods.HOW_DRAWN}"
     )
     title = "Proposal generators, and generate-and-test"
     figure, grid = drawing.new_figure(title, caption, 2, 3, (11, 7), sharey=True)
     for axes, (name, curve) in zip(grid.flat, curves.items(), strict=True):
-        ring.draw(axes, curve, name, COLOURS[name])
+        ring_methods.draw(axes, curve, name, COLOURS[name])
     for axes in grid[:, 0]:
         axes.set_ylabel("Squared error on all ten states")
-    late = {name: ring.late_error(curve) for name, curve in curves.items()}
+    late = {name: ring_methods.late_error(curve) for name, curve in curves.items()}
     claims = [
         claim(
             f"generators-gradient-beats-{name.replace('_', '-')}",
@@ -73,7 +73,7 @@ def report(lab: Lab) -> Report:
         if name != "gradient"
     ]
     rows = [
-        (name, summary(late[name], ring.geometric_mean),
+        (name, summary(late[name], ring_methods.geometric_mean),
          summary(curve["accepted"][:, -1] / np.maximum(curve["decided"][:, -1], 1))
          if "accepted" in curve else "")
         for name, curve in curves.items()

@@ -10,8 +10,8 @@ from reference.experiments import drawing
 from reference.experiments.beyond.ring_variants import Rings
 from reference.experiments.claims import Claim, Report, claim, table
 from reference.experiments.jobs import Job, Settings, Training
-from reference.experiments.lab import Lab
-from reference.experiments.thesis import ring
+from reference.experiments.run_setup import RunSetup
+from reference.experiments.thesis import ring_methods
 from reference.experiments.tuning import Search
 from reference.ten_state import STATES, TARGETS
 
@@ -40,61 +40,65 @@ STRENGTHS = (1.0, 1e-3)
 """OML has its tuned settings and, in each cell, the better of these ω on the reported runs."""
 
 
-def _training(lab: Lab, method: str, learner: str, **settings: Any) -> list[Training]:
-    base, widths = ring.training(lab, method), ring.widths(lab)
+def _training(setup: RunSetup, method: str, learner: str, **settings: Any) -> list[Training]:
+    base, widths = ring_methods.training(setup, method), ring_methods.widths(setup)
     changes: dict[str, Settings] = {
         "two layers": {"widths": widths[:2]},
         "a third of the width": {"widths": tuple(-(-width // 3) for width in widths)},
         "raw step sizes": {"rule_scale": "raw"},
     }
     encoding = "raw" if learner == "raw inputs" else "standard"
-    runs = len(RINGS) * len(lab.seeds(smoke=1, quick=3, thesis=30))
+    runs = len(RINGS) * len(setup.seeds(smoke=1, quick=3, thesis=30))
     training = replace(
         base,
         settings={**base.settings, **changes.get(learner, {}), **settings},
         stream=Rings,
         stream_settings={"encoding": encoding, "variants": tuple(RINGS.values())},
-        steps=lab.steps(smoke=2 * ring.PIECE, quick=base.steps, thesis=base.steps),
+        steps=setup.steps(smoke=2 * ring_methods.PIECE, quick=base.steps, thesis=base.steps),
     )
-    batches = np.arange(runs).reshape(-1, len(RINGS) if lab.scale == "thesis" else runs).tolist()
-    (whole,) = lab.trainings(replace(training, seeds=(0,)))
+    batches = np.arange(runs).reshape(-1, len(RINGS) if setup.scale == "thesis" else runs).tolist()
+    (whole,) = setup.trainings(replace(training, seeds=(0,)))
     return [replace(whole, seeds=tuple(seeds)) for seeds in batches]
 
 
-def _contenders(lab: Lab, learner: str) -> list[list[Training]]:
+def _contenders(setup: RunSetup, learner: str) -> list[list[Training]]:
     """LwB's runs, then OML's for each ω."""
-    omls = [_training(lab, "OML-k25", learner, l1=l1) for l1 in STRENGTHS]
-    return [_training(lab, "LwB", learner), *omls]
+    omls = [_training(setup, "OML-k25", learner, l1=l1) for l1 in STRENGTHS]
+    return [_training(setup, "LwB", learner), *omls]
 
 
-def searches(lab: Lab) -> list[Search]:
-    return ring.searches(lab, ["LwB", "OML-k25"])
+def searches(setup: RunSetup) -> list[Search]:
+    return ring_methods.searches(setup, ["LwB", "OML-k25"])
 
 
-def jobs(lab: Lab) -> list[Job]:
-    return [job for learner in LEARNERS for runs in _contenders(lab, learner) for job in runs]
+def jobs(setup: RunSetup) -> list[Job]:
+    return [job for learner in LEARNERS for runs in _contenders(setup, learner) for job in runs]
 
 
-def _errors(lab: Lab, learner: str) -> tuple[Array, Array]:
+def _errors(setup: RunSetup, learner: str) -> tuple[Array, Array]:
     """The late errors of LwB and of OML at its better ω, each (rings, seeds)."""
-    late = [ring.late_error(lab.gather(runs)) for runs in _contenders(lab, learner)]
+    late = [ring_methods.late_error(setup.gather(runs)) for runs in _contenders(setup, learner)]
     lwb, *omls = (errors.reshape(-1, len(RINGS)).T for errors in late)
-    best = ring.geometric_mean(np.array(omls), axis=2).argmin(axis=0)
+    best = ring_methods.geometric_mean(np.array(omls), axis=2).argmin(axis=0)
     return lwb, np.array(omls)[best, np.arange(len(RINGS))]
 
 
 def _winner(lwb: Array, oml: Array) -> str:
-    if min(ring.geometric_mean(lwb), ring.geometric_mean(oml)) > ring.NEAR_ZERO:
+    if (
+        min(ring_methods.geometric_mean(lwb), ring_methods.geometric_mean(oml))
+        > ring_methods.NEAR_ZERO
+    ):
         return "neither converges"
     verdict = claim("", "", np.log10(oml / lwb), above=0).verdict
     return {"holds": "LwB wins", "fails": "OML wins", "inconclusive": "unclear"}[verdict]
 
 
-def report(lab: Lab) -> Report:
-    lwb, oml = np.array([_errors(lab, learner) for learner in LEARNERS]).transpose(1, 2, 0, 3)
+def report(setup: RunSetup) -> Report:
+    lwb, oml = np.array([_errors(setup, learner) for learner in LEARNERS]).transpose(1, 2, 0, 3)
     caption = (
-        f"{ring.scaled_down(lab, lwb.shape[-1])} Numbers are errors on all states in the last "
-        "quarter (geometric means). Both keep the settings of Figure 6.1; OML has k = 25 and "
+        f"{ring_methods.scaled_down(setup, lwb.shape[-1])} Numbers are errors on all "
+        "states in the last quarter (geometric means). "
+        "Both keep the settings of Figure 6.1; OML has k = 25 and "
         "the better of two l1 strengths in each cell. A win needs "
         "near-zero error and a 95% bootstrap interval of the ratio beyond 1."
     )
@@ -104,8 +108,8 @@ def report(lab: Lab) -> Report:
     for i, j in np.ndindex(*lwb.shape[:2]):
         winner = _winner(lwb[i, j], oml[i, j])
         errors = (
-            f"LwB {ring.geometric_mean(lwb[i, j]):.0e}",
-            f"OML {ring.geometric_mean(oml[i, j]):.0e}",
+            f"LwB {ring_methods.geometric_mean(lwb[i, j]):.0e}",
+            f"OML {ring_methods.geometric_mean(oml[i, j]):.0e}",
         )
         shade = shades.get(winner, drawing.GREY)
         axes.bar(j, 0.94, 0.96, bottom=i - 0.47, color=shade, alpha=0.35)
@@ -119,6 +123,6 @@ def report(lab: Lab) -> Report:
 
 
 def _claims(lwb: Array, oml: Array) -> list[Claim]:
-    wins = ((lwb < oml) & (lwb < ring.NEAR_ZERO)).mean(axis=(0, 1))
+    wins = ((lwb < oml) & (lwb < ring_methods.NEAR_ZERO)).mean(axis=(0, 1))
     text = "LwB converges and beats tuned OML on most of the map (the share of cells, by seed)"
     return [claim("map-lwb-wins-mostly", text, wins, above=0.5)]

@@ -9,7 +9,7 @@ from reference.experiments.beyond import contenders
 from reference.experiments.beyond.contenders import BEST, COLOURS, FILTER
 from reference.experiments.claims import Claim, Report, claim, summary, table
 from reference.experiments.jobs import Job, State
-from reference.experiments.lab import Lab
+from reference.experiments.run_setup import RunSetup
 from reference.experiments.thesis import sine
 from reference.experiments.tuning import Search
 
@@ -17,13 +17,13 @@ MOST_POINTS = 40
 TICKS = (0.2, 0.3, 0.5, 1, 2, 3, 5)
 
 
-def searches(lab: Lab) -> list[Search]:
-    return [sine.search(lab, name) for name in _methods(lab) if name in sine.LEARNERS]
+def searches(setup: RunSetup) -> list[Search]:
+    return [sine.search(setup, name) for name in _methods(setup) if name in sine.LEARNERS]
 
 
-def jobs(lab: Lab) -> list[Job]:
-    trainings = [job for name in _methods(lab) for job in contenders.trainings(lab, name)]
-    return [*trainings, *contenders.filters(lab, sine.steps(lab))]
+def jobs(setup: RunSetup) -> list[Job]:
+    trainings = [job for name in _methods(setup) for job in contenders.trainings(setup, name)]
+    return [*trainings, *contenders.filters(setup, sine.steps(setup))]
 
 
 def accumulated(curves: State, steps: Array) -> Array:
@@ -33,16 +33,16 @@ def accumulated(curves: State, steps: Array) -> Array:
     return np.stack([np.interp(steps, ends, [0, *run]) for run in totals])
 
 
-def report(lab: Lab) -> Report:
-    curves = {name: lab.gather(contenders.trainings(lab, name)) for name in _methods(lab)}
-    curves[FILTER] = lab.stack(contenders.filters(lab, sine.steps(lab)))
-    x = np.linspace(0, sine.steps(lab), 1 + min(MOST_POINTS, curves[FILTER]["step"].shape[1]))
+def report(setup: RunSetup) -> Report:
+    curves = {name: setup.gather(contenders.trainings(setup, name)) for name in _methods(setup)}
+    curves[FILTER] = setup.stack(contenders.filters(setup, sine.steps(setup)))
+    x = np.linspace(0, sine.steps(setup), 1 + min(MOST_POINTS, curves[FILTER]["step"].shape[1]))
     totals = {name: accumulated(curve, x) for name, curve in curves.items()}
     regrets = {name: total - totals[FILTER] for name, total in totals.items()}
-    bound = contenders.lower_bound(lab)
+    bound = contenders.lower_bound(setup)
 
     caption = (
-        f"{sine.scaled_down(lab)} Dashed: the learners of Figure 4.3. Solid: OML with annealing "
+        f"{sine.scaled_down(setup)} Dashed: the learners of Figure 4.3. Solid: OML with annealing "
         "and the named rule; Descent is Eq. 4.5. Regret is against the Bayes filter on the same "
         "stream. Bands are 95% intervals."
     )
@@ -73,8 +73,8 @@ def report(lab: Lab) -> Report:
     return Report(figure, _claims(late, totals[FILTER][:, -1] / x[-1], bound), notes)
 
 
-def _methods(lab: Lab) -> list[str]:
-    return lab.methods([*sine.LEARNERS, *contenders.RULES])
+def _methods(setup: RunSetup) -> list[str]:
+    return setup.methods([*sine.LEARNERS, *contenders.RULES])
 
 
 def _claims(late: dict[str, Array], filter_loss: Array, bound: float) -> list[Claim]:

@@ -9,8 +9,8 @@ from reference.experiments import drawing
 from reference.experiments.beyond.ring_variants import Audited
 from reference.experiments.claims import Claim, Report, bootstrap, claim, summary, table
 from reference.experiments.jobs import Job, Settings, State, Training
-from reference.experiments.lab import Lab
-from reference.experiments.thesis import ring
+from reference.experiments.run_setup import RunSetup
+from reference.experiments.thesis import ring_methods
 from reference.experiments.tuning import Search
 
 THESIS, SEQUENTIAL = "m = 50", "sequential"
@@ -21,18 +21,18 @@ RULES: dict[str, Settings] = {
 }
 
 
-def _trainings(lab: Lab, rule: str) -> list[Training]:
-    base = ring.training(lab, "LwB")
+def _trainings(setup: RunSetup, rule: str) -> list[Training]:
+    base = ring_methods.training(setup, "LwB")
     settings = {**base.settings, **base.stream_settings, **RULES[rule]}
-    return lab.trainings(replace(base, learner=Audited, settings=settings))
+    return setup.trainings(replace(base, learner=Audited, settings=settings))
 
 
-def searches(lab: Lab) -> list[Search]:
-    return ring.searches(lab, ["LwB"])
+def searches(setup: RunSetup) -> list[Search]:
+    return ring_methods.searches(setup, ["LwB"])
 
 
-def jobs(lab: Lab) -> list[Job]:
-    return [job for rule in RULES for job in _trainings(lab, rule)]
+def jobs(setup: RunSetup) -> list[Job]:
+    return [job for rule in RULES for job in _trainings(setup, rule)]
 
 
 def _totals(curves: State) -> State:
@@ -40,14 +40,15 @@ def _totals(curves: State) -> State:
     return counts | {
         "cost": counts["verification_steps"] / np.maximum(counts["decided"], 1),
         "harmful_share": counts["harmful"] / np.maximum(counts["accepted"], 1),
-        "late_error": ring.late_error(curves),
+        "late_error": ring_methods.late_error(curves),
     }
 
 
-def report(lab: Lab) -> Report:
-    totals = {rule: _totals(lab.gather(_trainings(lab, rule))) for rule in RULES}
+def report(setup: RunSetup) -> Report:
+    totals = {rule: _totals(setup.gather(_trainings(setup, rule))) for rule in RULES}
     caption = (
-        f"{ring.scaled_down(lab)} A harmful proposal raises the error on all ten states. Dots are "
+        f"{ring_methods.scaled_down(setup)} A harmful proposal raises the error on all ten "
+        "states. Dots are "
         "single runs; bars are 95% bootstrap intervals of the mean (geometric, for the error)."
     )
     figure, (row,) = drawing.new_figure("What the verifier lets through", caption, 1, 3, (11, 4.2))
@@ -57,7 +58,7 @@ def report(lab: Lab) -> Report:
         "late_error": "Error on all states, last quarter",
     }
     for axes, (name, label) in zip(row, panels.items(), strict=True):
-        mean = ring.geometric_mean if name == "late_error" else np.mean
+        mean = ring_methods.geometric_mean if name == "late_error" else np.mean
         for rule, total in totals.items():
             colour, marker = (drawing.GREEN, "s") if rule == SEQUENTIAL else (drawing.RED, "o")
             x, y = total["cost"], total[name]
@@ -76,7 +77,7 @@ def report(lab: Lab) -> Report:
     counted = "cost", "accepted", "harmful", "harmful_share", "ruinous"
     rows = [
         (rule, *(summary(total[name]) for name in counted),
-         summary(total["late_error"], ring.geometric_mean))
+         summary(total["late_error"], ring_methods.geometric_mean))
         for rule, total in totals.items()
     ]  # fmt: skip
     header = (

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reference import forward_mode, mlp, pln
+from reference import forward_mode, mlp, oml, pln
 from reference.backend import Array, to_host
-from reference.lwb import LwB
 from reference.model import Model
-from reference.ten_state import TenStateRing
-from reference.tracker import Tracker
+from reference.runtime.lwb import AFTER, BEFORE, LwB
+from reference.runtime.oml import Algorithm1
+from reference.runtime.streams import TenStateRing
 from reference.window import Trace
 
 
@@ -19,11 +19,12 @@ class Audited(LwB):
 
     encoding: str = "standard"
 
-    def accept(self, run: int) -> None:
-        before, after = self.error(self.befores[run]), self.error(self.afters[run])
-        self.tally["harmful"][run] += after > before
-        self.tally["ruinous"][run] += after > 2 * before
-        super().accept(run)
+    def accept(self, runs: Array) -> None:
+        for run in runs.tolist():
+            before, after = (self.error(self.side((side, run))[0]) for side in (BEFORE, AFTER))
+            self.tally["harmful"][run] += after > before
+            self.tally["ruinous"][run] += after > 2 * before
+        super().accept(runs)
 
     def error(self, model: Model) -> float:
         features = mlp.forward(model.network.layers, self.all_states)[-1]
@@ -36,7 +37,7 @@ class Audited(LwB):
         self.tally |= {name: np.zeros(len(self.rngs), np.int64) for name in ("harmful", "ruinous")}
 
 
-class Untruncated(Tracker):
+class Untruncated(Algorithm1):
     """OML whose gradient does not stop at the window's start: ∂W/∂φ is carried forward for ever.
 
     As in real-time recurrent learning, the older part of it was computed at an older φ.
@@ -45,19 +46,17 @@ class Untruncated(Tracker):
     def learn(self, trace: Trace) -> None:
         model, d = self.model, self.widths[-1]
         steps = zip(self.window_states.swapaxes(0, 1), self.window_targets.T, strict=True)
-        carry = forward_mode.gradient(
-            model.network.layers, self.head, model.rule(), steps, self.sensitivity
-        )
+        start = model.network.layers, model.head, model.rule()
+        carry = forward_mode.gradient(*start, steps, self.sensitivity)
         gradient = carry.d_loss[..., 0].T.copy()
-        grad_rule = pln.Rule(gradient[:, -2 * d : -d], gradient[:, -d:])
-        self.descend_network(model, gradient[:, : -2 * d].copy(), self.learning_rate)
-        self.descend_rule(model, model.to_rule_values(grad_rule), self.learning_rate)
-        self.head[...], self.sensitivity[...] = trace.heads[-1], carry.d_head
+        grad_rule = model.rule_gradient(pln.Rule(gradient[:, -2 * d : -d], gradient[:, -d:]))
+        oml.descend(model, self.descent, {"network": gradient[:, : -2 * d].copy()} | grad_rule)
+        model.head[...], self.sensitivity[...] = trace.heads[-1], carry.d_head
 
     def start(self) -> None:
         super().start()
-        n_all = self.network.flat.shape[-1] + 2 * self.widths[-1]
-        self.sensitivity = self.xp.zeros((n_all, *self.head.shape), self.dtype)
+        n_all = mlp.count_parameters(self.sizes()) + 2 * self.widths[-1]
+        self.sensitivity = self.xp.zeros((n_all, *self.model.head.shape), self.dtype)
 
     def arrays(self) -> dict[str, Array]:
         return super().arrays() | {"sensitivity": self.sensitivity}

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from reference import four_rooms, pln, window
+from reference import pln, window
 from reference.backend import Array
+from reference.beyond import four_rooms
+from reference.beyond.four_rooms import FourRooms
 from reference.experiments.jobs import State
-from reference.four_rooms import FourRooms
 
 PIECE = 1000
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from reference.beyond.lamp_world import RingWorld
 from reference.experiments.jobs import State
 from reference.experiments.measures import squared_errors
-from reference.learner import Learner
-from reference.ring_world import RingWorld
+from reference.runtime.learner import Learner
 
 
 def value_error(learner: Learner, stream: RingWorld, steps: int) -> State:

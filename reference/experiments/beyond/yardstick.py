@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from reference.bayes import BayesFilter
+from reference.beyond.bayes import BayesFilter
 from reference.experiments.jobs import State
-from reference.osr import OnlineSineRegression
+from reference.runtime.streams import OnlineSineRegression
 
 
 def filter_loss(n_functions: int, seed: int, steps: int, piece: int) -> State:

@@ -8,18 +8,18 @@ from reference.experiments.claims import Report
 from reference.experiments.continual import mazes, reporting
 from reference.experiments.continual.study import Method, Study
 from reference.experiments.jobs import Job
-from reference.experiments.lab import Lab
+from reference.experiments.run_setup import RunSetup
 from reference.experiments.tuning import Search
 
 RANKING = ("CLEAR", "Fine-tuning"), ("No cloning", "Fine-tuning"), ("CLEAR", "No cloning")
 
 
-def study(lab: Lab) -> Study:
+def study(setup: RunSetup) -> Study:
     """The reservoir holds half of all the unrolls."""
-    updates = lab.pick(smoke=10, quick=200, thesis=2000)
+    updates = setup.pick(smoke=10, quick=200, thesis=2000)
     common = {
-        "side": lab.pick(smoke=3, quick=5, thesis=7),
-        "widths": lab.widths(smoke=(8,), quick=(32, 32), thesis=(64, 64)),
+        "side": setup.pick(smoke=3, quick=5, thesis=7),
+        "widths": setup.widths(smoke=(8,), quick=(32, 32), thesis=(64, 64)),
         "updates": updates,
     }
     replay = {"capacity": 2 * updates * mazes.ACTORS}
@@ -30,19 +30,19 @@ def study(lab: Lab) -> Study:
         "No cloning": Method(replay, rates),
         "Joint": Method({"capacity": 0, "joint": True}, rates),
     }
-    return Study(lab, "worlds", mazes.run, common, methods, n_seeds=8, n_tuning_seeds=2)
+    return Study(setup, "worlds", mazes.run, common, methods, n_seeds=8, n_tuning_seeds=2)
 
 
-def searches(lab: Lab) -> list[Search]:
-    return study(lab).searches()
+def searches(setup: RunSetup) -> list[Search]:
+    return study(setup).searches()
 
 
-def jobs(lab: Lab) -> list[Job]:
-    return study(lab).jobs()
+def jobs(setup: RunSetup) -> list[Job]:
+    return study(setup).jobs()
 
 
-def report(lab: Lab) -> Report:
-    plan = study(lab)
+def report(setup: RunSetup) -> Report:
+    plan = study(setup)
     results, side, updates = plan.results(), plan.common["side"], plan.common["updates"]
     caption = (
         f"Four {side}×{side} mazes stand in for Atari and DMLab; each is trained on where it is "

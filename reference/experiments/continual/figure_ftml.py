@@ -8,22 +8,22 @@ from reference.experiments.claims import Report, summary, table
 from reference.experiments.continual import images, rainbow, reporting
 from reference.experiments.continual.study import Method, Study, data
 from reference.experiments.jobs import Job
-from reference.experiments.lab import Lab
+from reference.experiments.run_setup import RunSetup
 from reference.experiments.tuning import Search
 
 GROUPS = 8
 """The tasks are drawn in this many groups, and the claims are about the later half."""
 
 
-def study(lab: Lab) -> Study:
+def study(setup: RunSetup) -> Study:
     smoke = {"side": 4, "margin": 1, "n_tasks": 2, "arrivals": 2, "arrival_size": 5}
     quick = {"side": 8, "margin": 1, "n_tasks": 56, "arrivals": 8, "arrival_size": 10}
     thesis = {"side": 28, "margin": 7, "n_tasks": 56, "arrivals": 36, "arrival_size": 25}
     common = {
-        **lab.pick(smoke=smoke, quick=quick, thesis=thesis),
-        "data": data(lab),
-        "widths": lab.widths(smoke=(8,), quick=(64,), thesis=(256, 256)),
-        "outer_steps": lab.pick(smoke=1, quick=8, thesis=20),
+        **setup.pick(smoke=smoke, quick=quick, thesis=thesis),
+        "data": data(setup),
+        "widths": setup.widths(smoke=(8,), quick=(64,), thesis=(256, 256)),
+        "outer_steps": setup.pick(smoke=1, quick=8, thesis=20),
     }
     both = {"learning_rate": (0.001, 0.003), "inner_rate": (0.03, 0.1)}
     methods = {
@@ -31,15 +31,15 @@ def study(lab: Lab) -> Study:
         "FTL": Method({"method": "FTL"}, both),
         "TOE": Method({"method": "TOE"}, {"learning_rate": (0.0003, 0.001, 0.003, 0.01)}),
     }
-    return Study(lab, "rainbow", rainbow.run, common, methods)
+    return Study(setup, "rainbow", rainbow.run, common, methods)
 
 
-def searches(lab: Lab) -> list[Search]:
-    return study(lab).searches()
+def searches(setup: RunSetup) -> list[Search]:
+    return study(setup).searches()
 
 
-def jobs(lab: Lab) -> list[Job]:
-    return study(lab).jobs()
+def jobs(setup: RunSetup) -> list[Job]:
+    return study(setup).jobs()
 
 
 def samples_needed(curves: Array, goal: float, arrival_size: int) -> Array:
@@ -47,9 +47,9 @@ def samples_needed(curves: Array, goal: float, arrival_size: int) -> Array:
     return arrival_size * (1 + np.cumprod(curves < goal, axis=-1).sum(axis=-1))
 
 
-def report(lab: Lab) -> Report:
-    plan = study(lab)
-    results, goal = plan.results(), lab.pick(smoke=0.7, quick=0.7, thesis=0.9)
+def report(setup: RunSetup) -> Report:
+    plan = study(setup)
+    results, goal = plan.results(), setup.pick(smoke=0.7, quick=0.7, thesis=0.9)
     lot, lots, n_tasks = (plan.common[name] for name in ("arrival_size", "arrivals", "n_tasks"))
     caption = (
         f"{n_tasks} tasks made from {images.describe(plan.common['data'])} with 7 backgrounds, 2 "

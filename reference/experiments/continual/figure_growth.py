@@ -12,26 +12,26 @@ from reference.experiments.claims import Claim, Report, claim, summary, table
 from reference.experiments.continual import images, reporting, sequences
 from reference.experiments.continual.study import Method, Study, data
 from reference.experiments.jobs import Job
-from reference.experiments.lab import Lab
+from reference.experiments.run_setup import RunSetup
 from reference.experiments.tuning import Search
 
 NARROW, RANDOM = "Progressive (half width)", "RCL (untrained controller)"
 
 
-def study(lab: Lab) -> Study:
-    widths = lab.widths(smoke=(6, 6), quick=(32, 16), thesis=(312, 128))
+def study(setup: RunSetup) -> Study:
+    widths = setup.widths(smoke=(6, 6), quick=(32, 16), thesis=(312, 128))
     common = {
-        "data": data(lab), "sequence": "permuted", "samples": None, "widths": widths,
-        "n_tasks": lab.pick(smoke=2, quick=5, thesis=10),
-        "epochs": lab.pick(smoke=1, quick=5, thesis=15),
+        "data": data(setup), "sequence": "permuted", "samples": None, "widths": widths,
+        "n_tasks": setup.pick(smoke=2, quick=5, thesis=10),
+        "epochs": setup.pick(smoke=1, quick=5, thesis=15),
     }  # fmt: skip
     rcl = {
         "learner": RCL,
-        "trials": lab.pick(smoke=3, quick=30, thesis=50),
-        "unit_cost": lab.pick(smoke=2e-3, quick=2e-3, thesis=1e-4),
+        "trials": setup.pick(smoke=3, quick=30, thesis=50),
+        "unit_cost": setup.pick(smoke=2e-3, quick=2e-3, thesis=1e-4),
     }
     halved = [max(1, width // 2) for width in widths]
-    rates = {} if lab.scale == "thesis" else {"learning_rate": (0.003, 0.01, 0.03)}
+    rates = {} if setup.scale == "thesis" else {"learning_rate": (0.003, 0.01, 0.03)}
     methods = {
         "Fine-tuning": Method({"learner": FineTuning}, rates),
         "Progressive": Method({"learner": Progressive}, rates),
@@ -40,19 +40,19 @@ def study(lab: Lab) -> Study:
         RANDOM: Method(rcl | {"controller_rate": 0}, rates),
         "Joint": Method({"learner": Joint}, rates),
     }
-    return Study(lab, "growth", sequences.run, common, methods)
+    return Study(setup, "growth", sequences.run, common, methods)
 
 
-def searches(lab: Lab) -> list[Search]:
-    return study(lab).searches()
+def searches(setup: RunSetup) -> list[Search]:
+    return study(setup).searches()
 
 
-def jobs(lab: Lab) -> list[Job]:
-    return study(lab).jobs()
+def jobs(setup: RunSetup) -> list[Job]:
+    return study(setup).jobs()
 
 
-def report(lab: Lab) -> Report:
-    plan = study(lab)
+def report(setup: RunSetup) -> Report:
+    plan = study(setup)
     results, rcl = plan.results(), plan.methods["RCL"].settings
     caption = (
         f"Permutations of {images.describe(plan.common['data'])}. The first network has widths "

@@ -8,7 +8,7 @@ from reference.experiments.claims import Report, claim, summary, table
 from reference.experiments.continual import reporting, sinusoids
 from reference.experiments.continual.study import Method, Study
 from reference.experiments.jobs import Job
-from reference.experiments.lab import Lab
+from reference.experiments.run_setup import RunSetup
 
 ORDERS = {"MAML": 2, "First-order MAML": 1, "Pre-training": 0}
 RANKING = (
@@ -22,22 +22,22 @@ BLOW_UP = 100
 """Adaptation to a wave has diverged if its error passes this. Predicting 0 costs at most 13."""
 
 
-def study(lab: Lab) -> Study:
+def study(setup: RunSetup) -> Study:
     common = {
-        "widths": lab.widths(smoke=(8,), quick=(40, 40), thesis=(40, 40)),
-        "iterations": lab.pick(smoke=5, quick=3000, thesis=70_000),
-        "test_tasks": lab.pick(smoke=5, quick=300, thesis=2000),
+        "widths": setup.widths(smoke=(8,), quick=(40, 40), thesis=(40, 40)),
+        "iterations": setup.pick(smoke=5, quick=3000, thesis=70_000),
+        "test_tasks": setup.pick(smoke=5, quick=300, thesis=2000),
     }
     methods = {name: Method({"order": order}) for name, order in ORDERS.items()}
-    return Study(lab, "sinusoid", sinusoids.run, common, methods)
+    return Study(setup, "sinusoid", sinusoids.run, common, methods)
 
 
-def jobs(lab: Lab) -> list[Job]:
-    return study(lab).jobs()
+def jobs(setup: RunSetup) -> list[Job]:
+    return study(setup).jobs()
 
 
-def report(lab: Lab) -> Report:
-    plan = study(lab)
+def report(setup: RunSetup) -> Report:
+    plan = study(setup)
     results, colours = plan.results(), reporting.colours(plan)
     errors = reporting.each(results, lambda errors: errors.mean(axis=2), "errors")
     stable = reporting.each(results, lambda errors: errors.max(axis=3) < BLOW_UP, "errors")
@@ -73,7 +73,7 @@ def report(lab: Lab) -> Report:
     claims = reporting.margins(
         plan, one_step, RANKING, "error after a step on 10 points", lower=True
     )
-    if lab.scale == "thesis" and "MAML" in errors:
+    if setup.scale == "thesis" and "MAML" in errors:
         for step, value in PUBLISHED.items():
             text = f"MAML's error on 5 points at step {step} is below the published {value}"
             name = f"sinusoid-maml-step-{step}-as-published"

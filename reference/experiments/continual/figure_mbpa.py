@@ -8,7 +8,7 @@ from reference.experiments.claims import Report
 from reference.experiments.continual import images, reporting, sequences
 from reference.experiments.continual.study import Method, Study, data
 from reference.experiments.jobs import Job
-from reference.experiments.lab import Lab
+from reference.experiments.run_setup import RunSetup
 from reference.experiments.tuning import Search
 
 ABLATIONS: dict[str, dict[str, object]] = {
@@ -19,17 +19,17 @@ ABLATIONS: dict[str, dict[str, object]] = {
 }
 
 
-def study(lab: Lab) -> Study:
+def study(setup: RunSetup) -> Study:
     common = {
-        "data": data(lab), "sequence": "split", "samples": None, "batch_size": 10,
-        "n_tasks": lab.pick(smoke=2, quick=5, thesis=5),
-        "widths": lab.widths(smoke=(8,), quick=(32,), thesis=(100,)),
+        "data": data(setup), "sequence": "split", "samples": None, "batch_size": 10,
+        "n_tasks": setup.pick(smoke=2, quick=5, thesis=5),
+        "widths": setup.widths(smoke=(8,), quick=(32,), thesis=(100,)),
     }  # fmt: skip
     full = {
         "learner": MbPA,
-        "replay_every": lab.pick(smoke=20, quick=100, thesis=10_000),
-        "replay_size": lab.pick(smoke=5, quick=10, thesis=100),
-        "local_steps": lab.pick(smoke=2, quick=30, thesis=30),
+        "replay_every": setup.pick(smoke=20, quick=100, thesis=10_000),
+        "replay_size": setup.pick(smoke=5, quick=10, thesis=100),
+        "local_steps": setup.pick(smoke=2, quick=30, thesis=30),
     }
     rates = {"learning_rate": (0.001, 0.003, 0.01, 0.03)}
     both = {"learning_rate": (0.003, 0.01), "local_rate": (0.1, 0.3)}
@@ -37,19 +37,19 @@ def study(lab: Lab) -> Study:
     for name, change in ABLATIONS.items():
         methods[name] = Method(full | change, rates if "local_steps" in change else both)
     methods["Joint"] = Method({"learner": Joint}, rates)
-    return Study(lab, "stream", sequences.run, common, methods)
+    return Study(setup, "stream", sequences.run, common, methods)
 
 
-def searches(lab: Lab) -> list[Search]:
-    return study(lab).searches()
+def searches(setup: RunSetup) -> list[Search]:
+    return study(setup).searches()
 
 
-def jobs(lab: Lab) -> list[Job]:
-    return study(lab).jobs()
+def jobs(setup: RunSetup) -> list[Job]:
+    return study(setup).jobs()
 
 
-def report(lab: Lab) -> Report:
-    plan = study(lab)
+def report(setup: RunSetup) -> Report:
+    plan = study(setup)
     results, full = plan.results(), plan.methods["MbPA++"].settings
     caption = (
         f"One pass over {images.describe(plan.common['data'])}, a few classes at a time, with no "

@@ -7,41 +7,41 @@ from reference.experiments.claims import Report, claim, summary, table
 from reference.experiments.continual import reporting, waves
 from reference.experiments.continual.study import Method, Study
 from reference.experiments.jobs import Job
-from reference.experiments.lab import Lab
+from reference.experiments.run_setup import RunSetup
 from reference.experiments.tuning import Search
 
 
-def study(lab: Lab) -> Study:
+def study(setup: RunSetup) -> Study:
     common = {
-        "widths": lab.widths(smoke=(8,), quick=(64, 64, 128), thesis=(300,) * 6),
-        "iterations": lab.pick(smoke=2, quick=1500, thesis=50_000),
-        "batches": lab.pick(smoke=1, quick=4, thesis=40),
-        "test_batches": lab.pick(smoke=1, quick=40, thesis=40),
-        "problems": lab.pick(smoke=1, quick=20, thesis=50),
+        "widths": setup.widths(smoke=(8,), quick=(64, 64, 128), thesis=(300,) * 6),
+        "iterations": setup.pick(smoke=2, quick=1500, thesis=50_000),
+        "batches": setup.pick(smoke=1, quick=4, thesis=40),
+        "test_batches": setup.pick(smoke=1, quick=40, thesis=40),
+        "problems": setup.pick(smoke=1, quick=20, thesis=50),
     }
     both = {"learning_rate": (0.003, 0.01), "inner_rate": (0.03, 0.1)}
     methods = {
         "OML-2019": Method({}, both),
         "Pre-training": Method({}, {"learning_rate": (0.001, 0.003, 0.01, 0.03)}),
     }
-    if lab.scale == "thesis":
+    if setup.scale == "thesis":
         methods = {
             "OML-2019": Method({"learning_rate": 1e-4, "inner_rate": 0.003}),
             "Pre-training": Method({"learning_rate": 1e-4}),
         }
-    return Study(lab, "waves", waves.run, common, methods)
+    return Study(setup, "waves", waves.run, common, methods)
 
 
-def searches(lab: Lab) -> list[Search]:
-    return study(lab).searches()
+def searches(setup: RunSetup) -> list[Search]:
+    return study(setup).searches()
 
 
-def jobs(lab: Lab) -> list[Job]:
-    return study(lab).jobs()
+def jobs(setup: RunSetup) -> list[Job]:
+    return study(setup).jobs()
 
 
-def report(lab: Lab) -> Report:
-    plan = study(lab)
+def report(setup: RunSetup) -> Report:
+    plan = study(setup)
     results, common = plan.results(), plan.common
     caption = (
         f"An encoder of widths {common['widths']} is trained for {common['iterations']:,} steps "

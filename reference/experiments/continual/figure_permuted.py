@@ -9,19 +9,19 @@ from reference.experiments.claims import Report, claim
 from reference.experiments.continual import images, reporting, sequences
 from reference.experiments.continual.study import Method, Study, data, slug
 from reference.experiments.jobs import Job
-from reference.experiments.lab import Lab
+from reference.experiments.run_setup import RunSetup
 from reference.experiments.tuning import Search
 
 PUBLISHED = {"Fine-tuning": 0.60, "GEM": 0.83}
 RANKING = ("GEM", "Fine-tuning"), ("EWC", "Fine-tuning"), ("GEM", "EWC"), ("Joint", "Fine-tuning")
 
 
-def study(lab: Lab) -> Study:
+def study(setup: RunSetup) -> Study:
     """At full size the rates are the paper's. Its λ is for another Fisher, so ours is tuned."""
     common = {
-        "data": data(lab), "sequence": "permuted", "samples": 1000, "optimizer": "sgd",
-        "n_tasks": lab.pick(smoke=2, quick=8, thesis=20), "batch_size": 10,
-        "widths": lab.widths(smoke=(8,), quick=(100, 100), thesis=(100, 100)),
+        "data": data(setup), "sequence": "permuted", "samples": 1000, "optimizer": "sgd",
+        "n_tasks": setup.pick(smoke=2, quick=8, thesis=20), "batch_size": 10,
+        "widths": setup.widths(smoke=(8,), quick=(100, 100), thesis=(100, 100)),
     }  # fmt: skip
     joint = {"learner": Joint, "batch_size": 50, "epochs": 5}
     rates, strengths = {"learning_rate": (0.01, 0.03, 0.1, 0.3)}, {"strength": (1, 3, 10, 30, 100)}
@@ -31,26 +31,26 @@ def study(lab: Lab) -> Study:
         "EWC": Method({"learner": EWC}, rates | strengths),
         "Joint": Method(joint, rates),
     }
-    if lab.scale == "thesis":
+    if setup.scale == "thesis":
         methods = {
             "Fine-tuning": Method({"learner": FineTuning, "learning_rate": 0.03}),
             "GEM": Method({"learner": GEM, "learning_rate": 0.1}),
             "EWC": Method({"learner": EWC, "learning_rate": 0.03}, {"strength": (3, 10, 30)}),
             "Joint": Method(joint | {"learning_rate": 0.1}),
         }
-    return Study(lab, "permuted", sequences.run, common, methods, n_tuning_seeds=3)
+    return Study(setup, "permuted", sequences.run, common, methods, n_tuning_seeds=3)
 
 
-def searches(lab: Lab) -> list[Search]:
-    return study(lab).searches()
+def searches(setup: RunSetup) -> list[Search]:
+    return study(setup).searches()
 
 
-def jobs(lab: Lab) -> list[Job]:
-    return study(lab).jobs()
+def jobs(setup: RunSetup) -> list[Job]:
+    return study(setup).jobs()
 
 
-def report(lab: Lab) -> Report:
-    plan = study(lab)
+def report(setup: RunSetup) -> Report:
+    plan = study(setup)
     results, source = plan.results(), plan.common["data"]
     caption = (
         f"Permutations of {images.describe(source)}: one pass over at most 1,000 images a task, "
@@ -68,7 +68,7 @@ def report(lab: Lab) -> Report:
 
     final = reporting.each(results, metrics.average_accuracy)
     claims = reporting.margins(plan, final, RANKING, "average accuracy on permuted images")
-    if lab.scale == "thesis" and source["digest"] == images.MNIST:
+    if setup.scale == "thesis" and source["digest"] == images.MNIST:
         claims += [
             claim(
                 slug(f"permuted {method} as published"),

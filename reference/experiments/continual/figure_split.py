@@ -11,7 +11,7 @@ from reference.experiments.claims import Claim, Report, claim
 from reference.experiments.continual import images, reporting, sequences
 from reference.experiments.continual.study import Method, Study, data, slug
 from reference.experiments.jobs import Job
-from reference.experiments.lab import Lab
+from reference.experiments.run_setup import RunSetup
 from reference.experiments.tuning import Search
 
 RANKING = {
@@ -20,19 +20,23 @@ RANKING = {
 }
 
 
-def study(lab: Lab, scenario: str) -> Study:
+def study(setup: RunSetup, scenario: str) -> Study:
     """At full size nothing is tuned. The rates and GEM's 1,100 memories are Hsu et al.'s.
 
     Their λ is for another Fisher. Ours is where van de Ven 2025 finds the true Fisher's plateau.
     """
     common = {
-        "data": data(lab), "sequence": "split", "samples": None,
-        "n_tasks": lab.pick(smoke=2, quick=5, thesis=5), "separate_heads": scenario == "task",
-        "widths": lab.widths(smoke=(8,), quick=(100, 100), thesis=(400, 400)),
-        "batch_size": lab.pick(smoke=32, quick=32, thesis=128),
-        "epochs": lab.pick(smoke=1, quick=10, thesis=4),
+        "data": data(setup), "sequence": "split", "samples": None,
+        "n_tasks": setup.pick(smoke=2, quick=5, thesis=5), "separate_heads": scenario == "task",
+        "widths": setup.widths(smoke=(8,), quick=(100, 100), thesis=(400, 400)),
+        "batch_size": setup.pick(smoke=32, quick=32, thesis=128),
+        "epochs": setup.pick(smoke=1, quick=10, thesis=4),
     }  # fmt: skip
-    gem = {"learner": GEM, "optimizer": "sgd", "memories": lab.pick(smoke=5, quick=20, thesis=220)}
+    gem = {
+        "learner": GEM,
+        "optimizer": "sgd",
+        "memories": setup.pick(smoke=5, quick=20, thesis=220),
+    }
     rates = {"learning_rate": (1e-4, 3e-4, 1e-3, 3e-3, 1e-2)}
     fewer = {"learning_rate": (3e-4, 1e-3, 3e-3)}
     methods = {
@@ -42,26 +46,26 @@ def study(lab: Lab, scenario: str) -> Study:
         "LwF": Method({"learner": LwF}, fewer | {"strength": (0.3, 1, 3, 10)}),
         "Joint": Method({"learner": Joint}, rates),
     }
-    if lab.scale == "thesis":
+    if setup.scale == "thesis":
         methods = {name: Method(method.settings) for name, method in methods.items()}
         methods["GEM"] = Method(gem | {"learning_rate": 0.01})
         methods["EWC"] = Method({"learner": EWC, "strength": 1e4})
-    n_seeds = lab.pick(smoke=1, quick=5, thesis=3)
+    n_seeds = setup.pick(smoke=1, quick=5, thesis=3)
     return Study(
-        lab, f"split-{scenario}", sequences.run, common, methods, n_seeds, n_tuning_seeds=3
+        setup, f"split-{scenario}", sequences.run, common, methods, n_seeds, n_tuning_seeds=3
     )
 
 
-def searches(lab: Lab) -> list[Search]:
-    return [search for scenario in RANKING for search in study(lab, scenario).searches()]
+def searches(setup: RunSetup) -> list[Search]:
+    return [search for scenario in RANKING for search in study(setup, scenario).searches()]
 
 
-def jobs(lab: Lab) -> list[Job]:
-    return [job for scenario in RANKING for job in study(lab, scenario).jobs()]
+def jobs(setup: RunSetup) -> list[Job]:
+    return [job for scenario in RANKING for job in study(setup, scenario).jobs()]
 
 
-def report(lab: Lab) -> Report:
-    plans = {scenario: study(lab, scenario) for scenario in RANKING}
+def report(setup: RunSetup) -> Report:
+    plans = {scenario: study(setup, scenario) for scenario in RANKING}
     common = plans["task"].common
     caption = (
         f"The classes of {images.describe(common['data'])}, dealt into tasks. A "
@@ -80,7 +84,7 @@ def report(lab: Lab) -> Report:
         claims += reporting.margins(plan, final, RANKING[scenario], what)
         claims += [
             _level(scenario, method, final[method]) for method in ("EWC", "LwF") if method in final
-        ] * (lab.scale == "thesis" and common["data"]["digest"] == images.MNIST)
+        ] * (setup.scale == "thesis" and common["data"]["digest"] == images.MNIST)
         tables.append(reporting.metrics_table(plan, results))
     panels[0].legend(frameon=False, loc="lower left")
     return Report(figure, claims, "\n\n".join(tables))

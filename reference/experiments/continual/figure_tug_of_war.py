@@ -6,7 +6,7 @@ from reference.experiments import drawing
 from reference.experiments.claims import Report, claim
 from reference.experiments.continual import tug_of_war
 from reference.experiments.jobs import Call, Job
-from reference.experiments.lab import Lab
+from reference.experiments.run_setup import RunSetup
 
 STEPS = 400
 ARROWS_AT = 4, 12, 40
@@ -14,13 +14,13 @@ PHASES = {"A. Task 1": [0], "B. Then task 2": [1], "C. Both at once": [0, 1]}
 COLOURS = drawing.BLUE, drawing.ORANGE
 
 
-def jobs(lab: Lab) -> list[Job]:
-    seeds = lab.seeds(smoke=1, quick=5, thesis=20)
+def jobs(setup: RunSetup) -> list[Job]:
+    seeds = setup.seeds(smoke=1, quick=5, thesis=20)
     return [Call(tug_of_war.run, {"seed": seed, "steps": STEPS}) for seed in seeds]
 
 
-def report(lab: Lab) -> Report:
-    result = lab.stack(jobs(lab))
+def report(setup: RunSetup) -> Report:
+    result = setup.stack(jobs(setup))
     caption = (
         "Stochastic descent of a line y = w x + b on the left half of a parabola (task 1, blue) "
         "and the right half (task 2, orange). Contours are each task's loss, and arrows its "

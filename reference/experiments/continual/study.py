@@ -10,7 +10,7 @@ import numpy as np
 
 from reference.experiments.continual import images
 from reference.experiments.jobs import Call, Job, Settings, State
-from reference.experiments.lab import Lab
+from reference.experiments.run_setup import RunSetup
 from reference.experiments.tuning import Search
 
 
@@ -26,7 +26,7 @@ class Method:
 class Study:
     """`function(seed, **common, **a method's settings)` returns arrays; `cost` is for tuning."""
 
-    lab: Lab
+    setup: RunSetup
     name: str
     function: Callable[..., State]
     common: Settings
@@ -36,14 +36,14 @@ class Study:
 
     def chosen(self) -> list[str]:
         """The methods that the user asked for."""
-        return self.lab.methods(self.methods)
+        return self.setup.methods(self.methods)
 
     def searches(self) -> list[Search]:
         """At the smoke scale a grid shrinks to its middle point."""
         found = []
         for method in self.chosen():
             grid = self.methods[method].grid
-            if self.lab.scale == "smoke":
+            if self.setup.scale == "smoke":
                 grid = {name: [values[len(values) // 2]] for name, values in grid.items()}
             if grid:
                 trial = partial(self._trial, method)
@@ -52,11 +52,11 @@ class Study:
 
     def tuned(self, method: str) -> Settings:
         """What won the method's search."""
-        return self.lab.winners[self._search_name(method)] if self.methods[method].grid else {}
+        return self.setup.winners[self._search_name(method)] if self.methods[method].grid else {}
 
     def seeds(self) -> tuple[int, ...]:
         """Those that are reported."""
-        return self.lab.seeds(smoke=1, quick=self.n_seeds, thesis=self.n_seeds)
+        return self.setup.seeds(smoke=1, quick=self.n_seeds, thesis=self.n_seeds)
 
     def jobs(self) -> list[Job]:
         """The runs that are reported."""
@@ -64,7 +64,7 @@ class Study:
 
     def results(self) -> dict[str, State]:
         """Each method's arrays, with a first axis of seeds."""
-        return {method: self.lab.stack(self._reported(method)) for method in self.chosen()}
+        return {method: self.setup.stack(self._reported(method)) for method in self.chosen()}
 
     def _reported(self, method: str) -> list[Job]:
         return self._calls(method, self.tuned(method), self.seeds())
@@ -72,7 +72,7 @@ class Study:
     def _trial(self, method: str, settings: Settings) -> list[Job]:
         if "data" in self.common:
             settings = {**settings, "data": self.common["data"] | {"tuning": True}}
-        seeds = self.lab.tuning_seeds(smoke=1, quick=self.n_tuning_seeds, thesis=1)
+        seeds = self.setup.tuning_seeds(smoke=1, quick=self.n_tuning_seeds, thesis=1)
         return self._calls(method, settings, seeds)
 
     def _calls(self, method: str, settings: Settings, seeds: Sequence[int]) -> list[Job]:
@@ -80,7 +80,7 @@ class Study:
         return [Call(self.function, arguments | {"seed": seed}) for seed in seeds]
 
     def _cost(self, jobs: Sequence[Job]) -> float:
-        return float(np.mean([self.lab.result(job)["cost"] for job in jobs]))
+        return float(np.mean([self.setup.result(job)["cost"] for job in jobs]))
 
     def _search_name(self, method: str) -> str:
         return slug(f"{self.name} {method}")
@@ -91,6 +91,6 @@ def slug(text: str) -> str:
     return "-".join(re.findall(r"[a-z0-9]+", text.lower()))
 
 
-def data(lab: Lab) -> Settings:
+def data(setup: RunSetup) -> Settings:
     """The user's images or the digits, checked. Below full size, about as many as the digits."""
-    return images.source(lab.data, lab.pick(smoke=10, quick=140, thesis=None))
+    return images.source(setup.data, setup.pick(smoke=10, quick=140, thesis=None))

@@ -10,7 +10,7 @@ from reference.experiments import drawing, measures
 from reference.experiments.beyond import contenders
 from reference.experiments.claims import Claim, Report, claim, summary, table
 from reference.experiments.jobs import Call, Job
-from reference.experiments.lab import Lab
+from reference.experiments.run_setup import RunSetup
 from reference.experiments.thesis import sine
 from reference.experiments.tuning import Search
 
@@ -26,25 +26,29 @@ MOST_FILTER_STEPS = 1_000_000
 """The filter has nothing to learn over time, so a part of a long stream gives its mean loss."""
 
 
-def searches(lab: Lab) -> list[Search]:
-    return [sine.search(lab, method) for method in lab.methods(sine.LEARNERS)]
+def searches(setup: RunSetup) -> list[Search]:
+    return [sine.search(setup, method) for method in setup.methods(sine.LEARNERS)]
 
 
-def jobs(lab: Lab) -> list[Job]:
-    trainings = [job for name in lab.methods(sine.LEARNERS) for job in sine.trainings(lab, name)]
-    return [*trainings, *_filters(lab)]
+def jobs(setup: RunSetup) -> list[Job]:
+    trainings = [
+        job for name in setup.methods(sine.LEARNERS) for job in sine.trainings(setup, name)
+    ]
+    return [*trainings, *_filters(setup)]
 
 
-def report(lab: Lab) -> Report:
-    curves = {name: lab.gather(sine.trainings(lab, name)) for name in lab.methods(sine.LEARNERS)}
+def report(setup: RunSetup) -> Report:
+    curves = {
+        name: setup.gather(sine.trainings(setup, name)) for name in setup.methods(sine.LEARNERS)
+    }
     ends = next(iter(curves.values()))["step"][0]
     bins = np.array_split(np.arange(len(ends)), min(len(ends), MOST_POINTS))
     x = np.array([ends[pieces[-1]] for pieces in bins])
-    filtered, bound = lab.stack(_filters(lab)), contenders.lower_bound(lab)
+    filtered, bound = setup.stack(_filters(setup)), contenders.lower_bound(setup)
     filter_loss, span = measures.late_mean(filtered, share=1), filtered["step"].max()
     caption = (
-        f"{sine.scaled_down(lab)} The running loss decays by 0.97 a step; a point is its mean over "
-        f"{drawing.count(x[0])} steps. Bands are 95% intervals from 1,000 bootstrap samples. "
+        f"{sine.scaled_down(setup)} The running loss decays by 0.97 a step; a point is its mean "
+        f"over {drawing.count(x[0])} steps. Bands are 95% intervals from 1,000 bootstrap samples. "
         f"The Bayes filter's line is its mean over the first {drawing.count(span)} steps of the "
         "same streams. The lower bound is for a predictor that is told of every replacement."
     )
@@ -64,7 +68,7 @@ def report(lab: Lab) -> Report:
             name,
             summary(late[name]),
             summary(measures.late_mean(curve, share=1)),
-            sine.describe(sine.trainings(lab, name)[0]),
+            sine.describe(sine.trainings(setup, name)[0]),
         )
         for name, curve in curves.items()
     ]
@@ -74,8 +78,8 @@ def report(lab: Lab) -> Report:
     return Report(figure, _claims(late), table(header, rows))
 
 
-def _filters(lab: Lab) -> list[Call]:
-    return contenders.filters(lab, min(sine.steps(lab), MOST_FILTER_STEPS))
+def _filters(setup: RunSetup) -> list[Call]:
+    return contenders.filters(setup, min(sine.steps(setup), MOST_FILTER_STEPS))
 
 
 def _claims(late: dict[str, Array]) -> list[Claim]:

@@ -9,7 +9,7 @@ from reference.backend import Array
 from reference.experiments import drawing
 from reference.experiments.claims import Claim, Report, claim, summary, table
 from reference.experiments.jobs import Call, Job, Settings, State
-from reference.experiments.lab import Lab
+from reference.experiments.run_setup import RunSetup
 from reference.experiments.thesis import probes, sine
 from reference.experiments.tuning import Search
 
@@ -22,39 +22,40 @@ LITTLE = 0.2
 """A head forgets little if it loses less than this share of what it had learned."""
 
 
-def _tests(lab: Lab, name: str, trial: Settings | None = None) -> list[Call]:
+def _tests(setup: RunSetup, name: str, trial: Settings | None = None) -> list[Call]:
     if trial is None:
-        tasks = tuple(range(lab.pick(smoke=3, quick=50, thesis=50)))
+        tasks = tuple(range(setup.pick(smoke=3, quick=50, thesis=50)))
     else:
-        tasks = lab.tuning_seeds(smoke=1, quick=5, thesis=2)
-    settings = trial or lab.winners[f"interference-{name}"]
-    return sine.probe(lab, name, probes.interference_errors, task_seeds=tasks, **settings)
+        tasks = setup.tuning_seeds(smoke=1, quick=5, thesis=2)
+    settings = trial or setup.winners[f"interference-{name}"]
+    return sine.probe(setup, name, probes.interference_errors, task_seeds=tasks, **settings)
 
 
-def searches(lab: Lab) -> list[Search]:
-    return sine.searches_behind(lab) + [
+def searches(setup: RunSetup) -> list[Search]:
+    return sine.searches_behind(setup) + [
         Search(
             f"interference-{name}",
             [TABLE_4_2],
-            jobs=partial(_tests, lab, name),
-            score=lambda jobs: float(lab.gather(jobs)["final"].mean()),
+            jobs=partial(_tests, setup, name),
+            score=lambda jobs: float(setup.gather(jobs)["final"].mean()),
             carries_over=False,
         )
-        for name in sine.representations(lab)
+        for name in sine.representations(setup)
     ]
 
 
-def jobs(lab: Lab) -> list[Job]:
-    return [job for name in sine.representations(lab) for job in _tests(lab, name)]
+def jobs(setup: RunSetup) -> list[Job]:
+    return [job for name in sine.representations(setup) for job in _tests(setup, name)]
 
 
-def report(lab: Lab) -> Report:
-    errors = {name: lab.gather(_tests(lab, name)) for name in sine.representations(lab)}
+def report(setup: RunSetup) -> Report:
+    errors = {name: setup.gather(_tests(setup, name)) for name in sine.representations(setup)}
     zero = next(iter(errors.values()))["zero"]
     _, tasks, n_functions = zero.shape
     caption = (
-        f"Features from {sine.scaled_down(lab)} {tasks} sets of functions, 30 samples a function. "
-        f"M's entries go up to {probes.largest_entry(sine.widths(lab)[-1]):.3g} (the thesis: 0.1 "
+        f"Features from {sine.scaled_down(setup)} {tasks} sets of functions, "
+        "30 samples a function. "
+        f"M's entries go up to {probes.largest_entry(sine.widths(setup)[-1]):.3g} (the thesis: 0.1 "
         f"at width 400). Bands are 95% intervals from 1,000 bootstrap samples of the sets."
     )
     title = "Figure 4.4: interference after one pass over the functions in order"
@@ -70,7 +71,7 @@ def report(lab: Lab) -> Report:
 
     rows = [
         (name, *(summary(_mean(error, stage)) for stage in ("fresh", "final")),
-         summary(_forgotten(error)), _settings(lab.winners[f"interference-{name}"]))
+         summary(_forgotten(error)), _settings(setup.winners[f"interference-{name}"]))
         for name, error in errors.items()
     ]  # fmt: skip
     header = "features", "error just after learning", "at the end", "share forgotten", "settings"

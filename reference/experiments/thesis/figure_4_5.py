@@ -9,7 +9,7 @@ from reference.backend import Array
 from reference.experiments import drawing
 from reference.experiments.claims import Claim, Report, claim, summary, table
 from reference.experiments.jobs import Job, State
-from reference.experiments.lab import Lab
+from reference.experiments.run_setup import RunSetup
 from reference.experiments.thesis import probes, sine
 
 COLUMNS = (
@@ -25,18 +25,18 @@ FEW = 0.1
 searches = sine.searches_behind
 
 
-def jobs(lab: Lab) -> list[Job]:
-    names = sine.representations(lab)
-    return [job for name in names for job in sine.probe(lab, name, probes.feature_statistics)]
+def jobs(setup: RunSetup) -> list[Job]:
+    names = sine.representations(setup)
+    return [job for name in names for job in sine.probe(setup, name, probes.feature_statistics)]
 
 
-def report(lab: Lab) -> Report:
+def report(setup: RunSetup) -> Report:
     results = {
-        name: lab.gather(sine.probe(lab, name, probes.feature_statistics))
-        for name in sine.representations(lab)
+        name: setup.gather(sine.probe(setup, name, probes.feature_statistics))
+        for name in sine.representations(setup)
     }
     caption = (
-        f"Features from {sine.scaled_down(lab)} The first seed is shown. A cell is a unit: white "
+        f"Features from {sine.scaled_down(setup)} The first seed is shown. A cell is a unit: white "
         "is exactly 0, and darker is larger, on a square-root scale up to the panel's largest."
     )
     size = (9, 1.75 * len(results) + 1.3)

@@ -6,7 +6,7 @@ from reference import interference, osr, representation
 from reference.backend import Array
 from reference.experiments.jobs import State
 from reference.experiments.measures import CAP
-from reference.learner import Learner
+from reference.runtime.learner import Learner
 
 THESIS_WIDTH = 400
 TRANSFORM_SEED, STATES_SEED = 2, 3

@@ -1,40 +1,39 @@
 """What is trained and measured on the ten-state ring, beside the specification's learners."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reference import checks
+from reference import oml, proposals
 from reference.backend import Array
 from reference.experiments.jobs import State
 from reference.experiments.measures import squared_errors
-from reference.learner import Learner
-from reference.lwb import LwB
-from reference.ten_state import TenStateRing
-from reference.tracker import Tracker
+from reference.runtime import checks
+from reference.runtime.learner import Learner
+from reference.runtime.lwb import LwB
+from reference.runtime.oml import Algorithm1
+from reference.runtime.streams import TenStateRing
 from reference.window import Trace
 
 
 @dataclass(eq=False, kw_only=True)
-class Unverified(Tracker):
+class Unverified(Algorithm1):
     """The control that the thesis lacks: OML at LwB's random learning rates, with no verifier."""
 
     k: int = LwB.k
-    learning_rate: Any = LwB.learning_rate
+    learning_rate: float | Sequence[float] = LwB.learning_rate
 
     def learn(self, trace: Trace) -> None:
-        model, rates = self.model, self.learning_rate
-        grad_rule = model.meta_gradient(trace, out=self.grad_network)
-        drawn = self.draw(lambda rng: np.array([rates[rng.integers(len(rates))]]))
-        step, rule_step = self.xp.zeros_like(model.network.flat), self.xp.zeros_like(grad_rule)
-        self.descend(step, self.grad_network.flat, model.network_moments, 1.0)
-        self.descend(rule_step, grad_rule, model.rule_moments, 1.0)
-        model.network.flat += drawn * step
+        model, gradient = self.model, oml.meta_gradient(self.model, trace, self.grad_network)
+        drawn = self.draw(lambda rng: np.array([proposals.pick(self.rates(), rng)]))
+        steps = {name: self.xp.zeros_like(array) for name, array in gradient.items()}
+        replace(self.descent, rate=1.0, rule_rate=None).step(steps, gradient)
         own_rate = drawn[..., None] if self.rule_learning_rate is None else self.rule_learning_rate
-        model.rule_values[...] += own_rate * rule_step
-        model.keep_rule_positive()
-        self.head[...] = trace.heads[-1]
+        for name, step in steps.items():
+            model.arrays()[name] += (own_rate if name == "rule" else drawn) * step
+        oml.descend(model, self.descent, {})  # With no gradient, it only keeps γ and ω positive.
+        model.head[...] = trace.heads[-1]
 
     def check_learning_rate(self) -> None:
         self.learning_rate = checks.rates("learning_rate", self.learning_rate)

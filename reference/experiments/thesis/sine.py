@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from reference.baselines import ERRLN, OnlineSGD, RandomRLN
 from reference.experiments import drawing, measures
 from reference.experiments.jobs import Call, Settings, State, Training
-from reference.experiments.lab import Lab
+from reference.experiments.run_setup import RunSetup
 from reference.experiments.tuning import Search
-from reference.learner import Learner
-from reference.oml import OML
-from reference.osr import OnlineSineRegression
+from reference.runtime.baselines import ERRLN, OnlineSGD, RandomRLN
+from reference.runtime.learner import Learner
+from reference.runtime.oml import OML
+from reference.runtime.streams import OnlineSineRegression
 
 LEARNERS: dict[str, type[Learner]] = {
     "OML": OML,
@@ -76,48 +76,50 @@ START: dict[str, Settings] = {
 }
 
 
-def n_functions(lab: Lab) -> int:
-    return lab.pick(smoke=4, quick=10, thesis=50)
+def n_functions(setup: RunSetup) -> int:
+    return setup.pick(smoke=4, quick=10, thesis=50)
 
 
-def widths(lab: Lab) -> tuple[int, ...]:
-    return lab.widths(smoke=(16,) * 2, quick=(64,) * 3, thesis=(400,) * 5)
+def widths(setup: RunSetup) -> tuple[int, ...]:
+    return setup.widths(smoke=(16,) * 2, quick=(64,) * 3, thesis=(400,) * 5)
 
 
-def steps(lab: Lab) -> int:
-    return lab.steps(smoke=5_000, quick=400_000, thesis=25_000_000)
+def steps(setup: RunSetup) -> int:
+    return setup.steps(smoke=5_000, quick=400_000, thesis=25_000_000)
 
 
-def seeds(lab: Lab) -> tuple[int, ...]:
-    return lab.seeds(smoke=3, quick=5, thesis=30)
+def seeds(setup: RunSetup) -> tuple[int, ...]:
+    return setup.seeds(smoke=3, quick=5, thesis=30)
 
 
-def trainings(lab: Lab, method: str, trial: Settings | None = None) -> list[Training]:
+def trainings(setup: RunSetup, method: str, trial: Settings | None = None) -> list[Training]:
     """A method's reported runs, with its tuned settings; or a trial's runs, on other seeds."""
-    settings = lab.winners[f"sine-{method}"] if trial is None else trial
-    return lab.trainings(
+    settings = setup.winners[f"sine-{method}"] if trial is None else trial
+    return setup.trainings(
         Training(
             LEARNERS[method],
-            {"widths": widths(lab), **settings},
+            {"widths": widths(setup), **settings},
             OnlineSineRegression,
-            {"n_functions": n_functions(lab)},
-            seeds(lab) if trial is None else lab.tuning_seeds(smoke=1, quick=2, thesis=1),
-            steps(lab) if trial is None or lab.scale == "thesis" else max(1, steps(lab) * 3 // 4),
-            piece=lab.pick(smoke=250, quick=5_000, thesis=10_000),
+            {"n_functions": n_functions(setup)},
+            seeds(setup) if trial is None else setup.tuning_seeds(smoke=1, quick=2, thesis=1),
+            steps(setup)
+            if trial is None or setup.scale == "thesis"
+            else max(1, steps(setup) * 3 // 4),
+            piece=setup.pick(smoke=250, quick=5_000, thesis=10_000),
             measure=measures.online_loss,
             keep_learner=trial is None,
         )
     )
 
 
-def search(lab: Lab, method: str) -> Search:
+def search(setup: RunSetup, method: str) -> Search:
     """For the lowest loss in the last tenth of a run: a shorter one, below thesis scale."""
-    whole = lab.scale == "thesis"
+    whole = setup.scale == "thesis"
     return Search(
         f"sine-{method}",
         [TABLE_4_1[method]] if whole else STAGES[method],
-        jobs=partial(trainings, lab, method),
-        score=lambda jobs: float(measures.late_mean(lab.gather(jobs)).mean()),
+        jobs=partial(trainings, setup, method),
+        score=lambda jobs: float(measures.late_mean(setup.gather(jobs)).mean()),
         start={} if whole else START[method],
     )
 
@@ -128,30 +130,32 @@ def describe(training: Training) -> str:
     return ", ".join(f"{name}={training.settings[name]}" for name in shown)
 
 
-def scaled_down(lab: Lab) -> str:
+def scaled_down(setup: RunSetup) -> str:
     """The sizes, beside the thesis's, for a caption."""
-    runs = len(seeds(lab))
+    runs = len(seeds(setup))
     return (
-        f"{n_functions(lab)} functions, a {drawing.network(widths(lab))} network, "
-        f"{drawing.count(steps(lab))} steps, {runs} seed{'s' * (runs > 1)} "
+        f"{n_functions(setup)} functions, a {drawing.network(widths(setup))} network, "
+        f"{drawing.count(steps(setup))} steps, {runs} seed{'s' * (runs > 1)} "
         "(the thesis: 50 functions, 5×400, 25M steps, 30 seeds)."
     )
 
 
-def representations(lab: Lab) -> list[str]:
+def representations(setup: RunSetup) -> list[str]:
     """The features that Figures 4.4 and 4.5 compare: three learners', and OML's transformed."""
-    names = lab.methods(LEARNERS)
+    names = setup.methods(LEARNERS)
     shown = [name for name in names if name != "ER-RLN" or len(names) == 1]
     return shown + ["OML-Transformed"] * ("OML" in names)
 
 
-def probe(lab: Lab, name: str, function: Callable[..., State], **arguments: Any) -> list[Call]:
+def probe(
+    setup: RunSetup, name: str, function: Callable[..., State], **arguments: Any
+) -> list[Call]:
     """Jobs that measure one of the `representations`."""
     method = name.removesuffix("-Transformed")
     arguments["transformed"] = method != name
-    return [Call(function, arguments, after=training) for training in trainings(lab, method)]
+    return [Call(function, arguments, after=training) for training in trainings(setup, method)]
 
 
-def searches_behind(lab: Lab) -> list[Search]:
+def searches_behind(setup: RunSetup) -> list[Search]:
     """The searches of the learners that the `representations` come from."""
-    return [search(lab, name) for name in representations(lab) if name in LEARNERS]
+    return [search(setup, name) for name in representations(setup) if name in LEARNERS]

@@ -12,8 +12,9 @@ the meta-gradient differentiates it. With that, the head's part is exactly that 
 
 from typing import NamedTuple
 
-from reference import forward_mode, pln, recurrent, reverse_mode, window
+from reference import forward_mode, pln, reverse_mode, window
 from reference.backend import Array, namespace
+from reference.beyond import recurrent
 from reference.mlp import Layer
 from reference.window import runs_first, time_first
 
@@ -48,9 +49,14 @@ def by_action(actions: Array, agent_states: Array) -> Array:
 
 
 def forward(
-    layer: Layer, head: Array, rule: pln.Rule, before: Before,
-    states: Array, cumulants: Array, feedback: float = 1.0,
-) -> Trace:  # fmt: skip
+    layer: Layer,
+    head: Array,
+    rule: pln.Rule,
+    before: Before,
+    states: Array,
+    cumulants: Array,
+    feedback: float = 1.0,
+) -> Trace:
     """Run k steps.  states: (..., k, n), as in `split`.  cumulants: Cₜ₊₁ for each, (..., k)."""
     xp = namespace(head)
     observations, actions, continuations = split(time_first(states), before.action.shape[-1])

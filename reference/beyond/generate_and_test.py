@@ -5,9 +5,10 @@ from math import floor
 
 import numpy as np
 
-from reference import checks, mlp
+from reference import mlp
 from reference.backend import Array, to_host
-from reference.baselines import RandomRLN
+from reference.runtime import checks
+from reference.runtime.baselines import RandomRLN
 from reference.window import Trace
 
 
@@ -22,10 +23,13 @@ class GenerateAndTest(RandomRLN):
     replacement_rate: float = 1e-4
     maturity: int = 1000
 
+    adjustable = (*RandomRLN.adjustable, "replacement_rate", "maturity")
+
     def learn(self, trace: Trace) -> None:
         super().learn(trace)
         self.age += self.k
-        self.utility += min(1.0, self.k / self.maturity) * (abs(self.head) - self.utility)
+        recency = min(1.0, self.k / self.maturity)
+        self.utility += recency * (abs(self.model.head) - self.utility)
         rate = self.replacement_rate * self.widths[-1]
         if due := floor(rate * self.steps) - floor(rate * (self.steps - self.k)):
             for run, utility in enumerate(to_host(self.utility)):
@@ -35,12 +39,12 @@ class GenerateAndTest(RandomRLN):
 
     def replace(self, run: int, unit: int) -> None:
         """A new feature starts as the first ones did, but with no say in the prediction."""
-        weight = self.network.layers[-1].weight[run]
+        weight = self.layers()[-1].weight[run]
         incoming = mlp.he_normal(len(weight), (len(weight),), self.rngs[run])
         weight[:, unit] = self.xp.asarray(incoming, self.dtype)
-        self.head[run, unit] = self.utility[run, unit] = self.age[run, unit] = 0
+        self.model.head[run, unit] = self.utility[run, unit] = self.age[run, unit] = 0
         self.model.rule_values[run, :, unit] = self.first_rule_values
-        self.model.rule_moments.first[run, :, unit] = 0
+        self.descent.moments["rule"].first[run, :, unit] = 0
 
     def check(self) -> None:
         super().check()
@@ -50,8 +54,8 @@ class GenerateAndTest(RandomRLN):
     def start(self) -> None:
         super().start()
         self.first_rule_values = self.model.rule_values[0, :, 0].copy()
-        self.utility = self.xp.zeros_like(self.head)
-        self.age = np.zeros(self.head.shape, np.int64)
+        self.utility = self.xp.zeros_like(self.model.head)
+        self.age = np.zeros(self.model.head.shape, np.int64)
 
     def arrays(self) -> dict[str, Array]:
         return super().arrays() | {"utility": self.utility, "age": self.age}

@@ -1,25 +1,28 @@
 """OML (Javed 2020, Algorithm 1) with any differentiable rule in place of Eq. 4.5."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from reference import adam, checks, head_rule, mlp
-from reference.backend import Array
-from reference.gradient_rules import IDBD, Descent
-from reference.head_rule import Arrays, HeadRule, Sample, Trace
-from reference.keyed_rule import KeyedKalman
-from reference.learner import Learner
-from reference.model import named
+from reference import adam, mlp
+from reference.backend import Array, to_host
+from reference.beyond import head_rule
+from reference.beyond.gradient_rules import IDBD, Descent
+from reference.beyond.head_rule import HeadRule, Sample, Trace
+from reference.beyond.keyed_rule import KeyedKalman
+from reference.model import Arrays
+from reference.runtime import checks
+from reference.runtime.learner import WindowLearner
 
 RULES = {rule.__name__: rule for rule in (Descent, IDBD, KeyedKalman)}
+AS_IN_OML = {"memory.head": "head", "rule.log_step_size": "step_size", "rule.log_l1": "l1"}
+"""The arrays that `get_weights` gives under OML's names, and without their logarithms."""
 
 
 @dataclass(eq=False, kw_only=True)
-class RuleOML(Learner):
+class RuleOML(WindowLearner[Trace]):
     """With its defaults, this is `OML`. docs/optimality.md explains the settings."""
 
     rule: HeadRule | Mapping[str, Any] = field(default_factory=Descent)
@@ -27,22 +30,21 @@ class RuleOML(Learner):
     huber: float | None = None
     anneal_steps: int | None = None
 
+    adjustable = (*WindowLearner.adjustable, "rule_learning_rate", "huber", "anneal_steps")
+
     def unroll(self, states: Array, targets: Array) -> Trace:
-        return head_rule.forward(
-            self.network.layers, self.head_rule, self.parameters, self.memory,
-            states, targets, self.mean_square**0.5,
-        )  # fmt: skip
+        start = self.layers(), self.head_rule, self.parameters, self.memory
+        return head_rule.forward(*start, states, targets, self.mean_square**0.5)
 
     def learn(self, trace: Trace) -> None:
         """Line 13. The memory carries over to the next window; its dependence on φ does not."""
-        network, grad_network, share = self.network, self.grad_network, self.annealing()
-        grad = head_rule.gradient(network.layers, trace, grad_network.layers, self.huber)
-        rate = self.learning_rate
-        self.descend(network.flat, grad_network.flat, self.network_moments, share * rate)
-        rate = rate if self.rule_learning_rate is None else self.rule_learning_rate
-        for name, values in self.parameters.items():
-            gradient = self.xp.ascontiguousarray(grad[name])
-            self.descend(values, gradient, self.rule_moments[name], share * rate)
+        grad = head_rule.gradient(self.layers(), trace, self.grad_network.layers, self.huber)
+        grad = {name: self.xp.ascontiguousarray(grad[name]) for name in self.parameters}
+        share, rate = self.annealing(), self.descent.rate
+        rule_rate = rate if self.rule_learning_rate is None else self.rule_learning_rate
+        of_network, of_rule = (replace(self.descent, rate=share * r) for r in (rate, rule_rate))
+        of_network.step(self.network.arrays(), self.grad_network.arrays())
+        of_rule.step(_prefixed("moments", self.parameters), _prefixed("moments", grad))
         self.memory = {name: x.astype(self.dtype) for name, x in trace.steps[-1].memory.items()}
         latest = (self.window_states**2).mean(axis=1)  # The ones at the start count as a window.
         self.mean_square += (latest - self.mean_square) / (1 + self.steps // self.k)
@@ -53,20 +55,31 @@ class RuleOML(Learner):
             return 1.0
         return min(1.0, max(0.0, 2 * (1 - self.steps / self.anneal_steps)))
 
-    def predict(self, states: ArrayLike) -> Array:
-        inputs = self._states(states)
-        with np.errstate(all="ignore"):
-            filled = self.filled
-            memory = self._unroll_window().steps[filled - 1].memory if filled else self.memory
-            features = mlp.forward(self.network.layers, inputs)[-1]
-            predictions = self.xp.zeros(inputs.shape[:2], self.dtype)
-            for t in range(inputs.shape[1]):
-                state, unknown = inputs[:, t] / self.mean_square**0.5, predictions[:, t, None]
-                step = self.head_rule.step(
-                    self.parameters, memory, Sample(state, features[:, t], unknown)
-                )
-                predictions[:, t] = step.prediction[:, 0]
-        return self._result(predictions, states)
+    def foretell(self, states: Array) -> Array:
+        memory, features = self._memory_now(), mlp.forward(self.layers(), states)[-1]
+        predictions = self.xp.zeros(states.shape[:2], self.dtype)
+        for t in range(states.shape[1]):
+            state, unknown = states[:, t] / self.mean_square**0.5, predictions[:, t, None]
+            sample = Sample(state, features[:, t], unknown)
+            step = self.head_rule.step(self.parameters, memory, sample)
+            predictions[:, t] = step.prediction[:, 0]
+        return predictions
+
+    def layers(self) -> list[mlp.Layer]:
+        return self.network.layers
+
+    def head_weights(self) -> Arrays:
+        arrays = self._rule_arrays(self._memory_now())
+        return {
+            AS_IN_OML.get(name, name): self.xp.exp(array) if _is_logarithm(name) else array
+            for name, array in arrays.items()
+            if name != "mean_square" or not isinstance(self.rule, Descent | IDBD)  # Unused there.
+        }
+
+    def set_head_weights(self, new: Arrays) -> None:
+        for name, array in self._rule_arrays(self.memory).items():
+            value = new.get(AS_IN_OML.get(name, name), array)
+            array[...] = self.xp.log(value) if _is_logarithm(name) else value
 
     def check(self) -> None:
         super().check()
@@ -78,28 +91,23 @@ class RuleOML(Learner):
         if self.anneal_steps is not None:
             self.anneal_steps = checks.integer("anneal_steps", self.anneal_steps)
 
-    def start(self) -> None:
-        super().start()
-        heads = self.head.tolist()
-        del self.head  # From here on it is the rule's, in whatever form the rule likes.
+    def start_weights(self) -> dict[str, adam.Moments]:
+        self.network = self.draw_network(self.sizes())
+        self.grad_network = self.network.zeros_like()
+        heads = to_host(self.draw_head()).astype(float)
         starts = [
-            self.head_rule.start(self.n_inputs, np.array(head), rng)
+            self.head_rule.start(self.n_inputs, head, rng)
             for head, rng in zip(heads, self.rngs, strict=True)
         ]
         self.parameters, self.memory = map(self._stack, zip(*starts, strict=True))
-        self.rule_moments: dict[str, adam.Moments] = {
-            name: adam.start(array) for name, array in self.parameters.items()
-        }
         self.mean_square: Array = self.xp.ones((len(heads), self.n_inputs), self.dtype)
         checks.size("rule, k and seeds", self.k, sum(x.size for x in self.memory.values()))
         self._try_rule()
+        moved = self.network.arrays() | _prefixed("moments", self.parameters)
+        return {name: adam.start(array) for name, array in moved.items()}
 
-    def arrays(self) -> dict[str, Array]:
-        arrays = super().arrays() | {"network": self.network.flat, "mean_square": self.mean_square}
-        arrays |= named("network", self.network_moments)
-        for name, array in self.parameters.items():
-            arrays |= {f"rule.{name}": array, **named(f"moments.{name}", self.rule_moments[name])}
-        return arrays | {f"memory.{name}": array for name, array in self.memory.items()}
+    def weight_arrays(self) -> Arrays:
+        return self.network.arrays() | self._rule_arrays(self.memory) | self.descent.arrays()
 
     def stored_settings(self) -> dict[str, Any]:
         rule = {"name": "custom"}
@@ -107,6 +115,15 @@ class RuleOML(Learner):
             own = {name: np.asarray(value).item() for name, value in vars(self.rule).items()}
             rule = {"name": type(self.rule).__name__, **own}
         return super().stored_settings() | {"rule": rule}
+
+    def _rule_arrays(self, memory: Arrays) -> Arrays:
+        own = _prefixed("rule", self.parameters) | _prefixed("memory", memory)
+        return own | {"mean_square": self.mean_square}
+
+    def _memory_now(self) -> Arrays:
+        if not self.filled:
+            return self.memory
+        return self.unroll_open_window().steps[self.filled - 1].memory
 
     def _stack(self, runs: tuple[Arrays, ...]) -> Arrays:
         return {
@@ -129,6 +146,14 @@ class RuleOML(Learner):
                 raise ValueError("rule: step's prediction depends on the target")
             gradients = rule.vjp(step.notes, target, head_rule.zeros_like(self.memory))
         _expect("vjp's result", gradients, (self.parameters, self.memory, features))
+
+
+def _prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def _is_logarithm(name: str) -> bool:
+    return name in AS_IN_OML and name.startswith("rule.log_")
 
 
 def _as_rule(rule: Any) -> HeadRule:

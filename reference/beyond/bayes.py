@@ -11,9 +11,11 @@ Functions are treated as independent. They are not quite: at most one is replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference import checks, osr
+from reference import osr
 from reference.backend import Array
-from reference.osr import MIN_AMPLITUDE, OnlineSineRegression
+from reference.osr import MIN_AMPLITUDE
+from reference.runtime import checks
+from reference.runtime.streams import OnlineSineRegression
 
 ROUNDING = 1e-12
 """Three samples lie on one sine if they miss it by less than this share of the top amplitude."""

@@ -8,8 +8,8 @@ from typing import IO, Any, ClassVar, Self
 
 import numpy as np
 
-from reference import checks, npz
 from reference.backend import Array, namespace, to_host
+from reference.runtime import checks, npz
 
 VERSION = 1
 MAX_HEADER_BYTES = 2**26
@@ -41,6 +41,10 @@ class Resumable:
     """Attributes that JSON can hold."""
     starting_settings: ClassVar[tuple[str, ...]] = ()
     """Settings that are built into the arrays, so that `load` cannot replace them."""
+    adjustable: ClassVar[tuple[str, ...]] = ()
+    """Settings that may be assigned at any time."""
+    refused: ClassVar[dict[str, str]] = {}
+    """Other names that a user might assign in vain, and what to do instead."""
 
     def __post_init__(self, rng: Any, seeds: Any) -> None:
         self.check()
@@ -48,6 +52,30 @@ class Resumable:
         self.runs = () if seeds is None else (len(self.rngs),)
         self.steps = 0
         self.start()
+        self._built = True
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """A setting takes effect from the next step and is saved, or else is refused by name."""
+        if name in self.refused:
+            raise AttributeError(f"{name} cannot be assigned: {self.refused[name]}")
+        if name not in self.__dataclass_fields__ or not vars(self).get("_built"):
+            object.__setattr__(self, name, value)
+            return
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self) | {name: value, "_built": False})
+        changed.check()
+        if name in ("rng", "seeds") or (
+            name not in self.adjustable and getattr(changed, name) != getattr(self, name)
+        ):
+            raise AttributeError(
+                f"{name} cannot change once {type(self).__name__} is built: pass it to a new one. "
+                f"These can: {', '.join(self.adjustable)}"
+            )
+        changed.adjust()
+        vars(self).update(vars(changed) | {"_built": True})
+
+    def adjust(self) -> None:
+        """Bring whatever was built from the `adjustable` settings up to date."""
 
     def check(self) -> None:
         """Replace each setting with its clean value, or raise."""

@@ -10,13 +10,13 @@ from reference.backend import Array
 from reference.experiments import drawing
 from reference.experiments.claims import summary, table
 from reference.experiments.jobs import Job, Settings, State, Training
-from reference.experiments.lab import Lab
+from reference.experiments.run_setup import RunSetup
 from reference.experiments.thesis import ring_runs, sine
 from reference.experiments.tuning import Search
-from reference.learner import Learner
-from reference.lwb import LwB
-from reference.oml import OML
-from reference.ten_state import TenStateRing
+from reference.runtime.learner import Learner
+from reference.runtime.lwb import LwB
+from reference.runtime.oml import OML
+from reference.runtime.streams import TenStateRing
 
 NEAR_ZERO = 0.01
 """An error on all states below this is near zero. Predicting 0 has an error of 1.6."""
@@ -50,49 +50,49 @@ STAGES: list[sine.Grid] = [
 START: Settings = {"step_size": 1e-5, "l1": 1e-3}
 
 
-def widths(lab: Lab) -> tuple[int, ...]:
-    return lab.widths(smoke=(8,) * 2, quick=(32,) * 5, thesis=(400,) * 5)
+def widths(setup: RunSetup) -> tuple[int, ...]:
+    return setup.widths(smoke=(8,) * 2, quick=(32,) * 5, thesis=(400,) * 5)
 
 
-def steps(lab: Lab) -> int:
-    return lab.steps(smoke=16 * PIECE, quick=1600 * PIECE, thesis=4_000_000)
+def steps(setup: RunSetup) -> int:
+    return setup.steps(smoke=16 * PIECE, quick=1600 * PIECE, thesis=4_000_000)
 
 
-def seeds(lab: Lab) -> tuple[int, ...]:
-    return lab.seeds(smoke=3, quick=6, thesis=30)
+def seeds(setup: RunSetup) -> tuple[int, ...]:
+    return setup.seeds(smoke=3, quick=6, thesis=30)
 
 
-def tuned(lab: Lab, method: str) -> Settings:
+def tuned(setup: RunSetup, method: str) -> Settings:
     """The winner of a method's search. The control takes LwB's."""
-    return lab.winners[f"ring-{'LwB' if method == 'Unverified' else method}"]
+    return setup.winners[f"ring-{'LwB' if method == 'Unverified' else method}"]
 
 
-def training(lab: Lab, method: str, trial: Settings | None = None) -> Training:
+def training(setup: RunSetup, method: str, trial: Settings | None = None) -> Training:
     """A method's reported runs, with its tuned settings; or a trial's runs, on other seeds."""
     learner, own = LEARNERS[method]
-    if fixed := own.keys() & lab.overrides.keys():
+    if fixed := own.keys() & setup.overrides.keys():
         raise ValueError(f"--set {', '.join(fixed)} would change what {method} stands for")
     return Training(
         learner,
-        {"widths": widths(lab), **own, **(tuned(lab, method) if trial is None else trial)},
+        {"widths": widths(setup), **own, **(tuned(setup, method) if trial is None else trial)},
         TenStateRing,
-        {"encoding": lab.pick(smoke="standard", quick="standard", thesis="raw")},
-        seeds(lab) if trial is None else lab.tuning_seeds(smoke=1, quick=2, thesis=1),
-        steps(lab),
+        {"encoding": setup.pick(smoke="standard", quick="standard", thesis="raw")},
+        seeds(setup) if trial is None else setup.tuning_seeds(smoke=1, quick=2, thesis=1),
+        steps(setup),
         PIECE,
         ring_runs.snapshot,
     )
 
 
-def trainings(lab: Lab, method: str, trial: Settings | None = None) -> list[Training]:
-    return lab.trainings(training(lab, method, trial))
+def trainings(setup: RunSetup, method: str, trial: Settings | None = None) -> list[Training]:
+    return setup.trainings(training(setup, method, trial))
 
 
-def searches(lab: Lab, methods: Iterable[str]) -> list[Search]:
+def searches(setup: RunSetup, methods: Iterable[str]) -> list[Search]:
     """The searches that these methods' settings come from."""
     found = []
     for method in dict.fromkeys("LwB" if name == "Unverified" else name for name in methods):
-        is_lwb, whole = method == "LwB", lab.scale == "thesis"
+        is_lwb, whole = method == "LwB", setup.scale == "thesis"
         if whole:
             stages: list[sine.Grid] = [
                 {**FIRST_STEP_SIZES, **({"betas": sine.BETAS} if is_lwb else sine.ADAM)}
@@ -103,17 +103,17 @@ def searches(lab: Lab, methods: Iterable[str]) -> list[Search]:
             Search(
                 f"ring-{method}",
                 stages,
-                jobs=partial(trainings, lab, method),
-                score=partial(score, lab),
+                jobs=partial(trainings, setup, method),
+                score=partial(score, setup),
                 start={} if whole else START if is_lwb else {**START, "learning_rate": 1e-3},
             )
         )
     return found
 
 
-def score(lab: Lab, jobs: Sequence[Job]) -> float:
+def score(setup: RunSetup, jobs: Sequence[Job]) -> float:
     """Of a trial: the error in the last quarter, as a geometric mean over seeds."""
-    return float(geometric_mean(late_error(lab.gather(jobs))))
+    return float(geometric_mean(late_error(setup.gather(jobs))))
 
 
 def last_quarter(curves: State) -> Array:
@@ -151,12 +151,13 @@ def draw(axes: Axes, curves: State, label: str, colour: str) -> None:
     drawing.steps_axis(axes)
 
 
-def scaled_down(lab: Lab, runs: int | None = None) -> str:
+def scaled_down(setup: RunSetup, runs: int | None = None) -> str:
     """The sizes, beside the thesis's, for a caption."""
-    inputs = "raw inputs" if lab.scale == "thesis" else "standardised inputs"
+    inputs = "raw inputs" if setup.scale == "thesis" else "standardised inputs"
     return (
-        f"A {drawing.network(widths(lab))} network, {inputs}, {drawing.count(steps(lab))} steps, "
-        f"{runs or len(seeds(lab))} seeds (the thesis: 5×400, raw inputs, 4M steps, 30 seeds)."
+        f"A {drawing.network(widths(setup))} network, {inputs}, "
+        f"{drawing.count(steps(setup))} steps, "
+        f"{runs or len(seeds(setup))} seeds (the thesis: 5×400, raw inputs, 4M steps, 30 seeds)."
     )
 
 
@@ -166,7 +167,7 @@ HOW_DRAWN = (
 )
 
 
-def notes(lab: Lab, curves: Mapping[str, State]) -> str:
+def notes(setup: RunSetup, curves: Mapping[str, State]) -> str:
     """A table of each method's errors and settings."""
     header = (
         "method",
@@ -183,7 +184,7 @@ def notes(lab: Lab, curves: Mapping[str, State]) -> str:
             summary(late_error(curve), geometric_mean),
             summary(last_quarter(curve).max(axis=1), geometric_mean),
             summary(stray_share(curve)),
-            sine.describe(trainings(lab, name)[0]),
+            sine.describe(trainings(setup, name)[0]),
         )
         for name, curve in curves.items()
     ]

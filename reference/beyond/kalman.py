@@ -72,9 +72,15 @@ def correct(belief: Array, expected: Forecast, error: Array, noise: Array) -> Co
 
 
 def correct_jvp(
-    belief: Array, expected: Forecast, noise: Array, result: Correction,
-    d_belief: Array, d_expected: Forecast, d_error: Array, d_noise: Array,
-) -> Array:  # fmt: skip
+    belief: Array,
+    expected: Forecast,
+    noise: Array,
+    result: Correction,
+    d_belief: Array,
+    d_expected: Forecast,
+    d_error: Array,
+    d_noise: Array,
+) -> Array:
     """dB ← dB − dg K − g dK,  with  dα = α (1 − α) (dv / v − dσ² / σ²) / 2."""
     (_, spread, variance), (_, d_spread, d_variance) = expected, d_expected
     _, gain, shrink, weights = result

@@ -16,10 +16,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reference import checks, kalman
 from reference.backend import Array, namespace
-from reference.head_rule import Arrays, Sample, Step
-from reference.kalman import Forecast, transpose
+from reference.beyond import kalman
+from reference.beyond.head_rule import Sample, Step
+from reference.beyond.kalman import Forecast, transpose
+from reference.model import Arrays
+from reference.runtime import checks
 
 SMALLEST_SQUARE = 1e-6
 """Added to ‖Aᵀs‖², so that a state of zero has a key: zero."""
@@ -98,9 +100,24 @@ class KeyedKalman:
         correction = kalman.correct(reset, doubted, offset + doubted.mean - target, noise)
         change = _as_row(correction.belief - belief)
         notes = Notes(
-            state, features, parameters["readout"], slots, key, length, basis, noise, learned,
-            belief, expected, kept, slopes, reset, doubted, correction, change,
-        )  # fmt: skip
+            state,
+            features,
+            parameters["readout"],
+            slots,
+            key,
+            length,
+            basis,
+            noise,
+            learned,
+            belief,
+            expected,
+            kept,
+            slopes,
+            reset,
+            doubted,
+            correction,
+            change,
+        )
         return Step(prediction[..., 0], {"slots": slots + transpose(key) * change}, notes)
 
     def vjp(
@@ -150,9 +167,15 @@ class KeyedKalman:
         d_reset = d_kept * n.learned + n.kept * d_learned
         d_doubted = kalman.forecast_jvp(n.reset, n.basis, n.doubted, d_reset, d_basis, d_noise)
         d_corrected = kalman.correct_jvp(
-            n.reset, n.doubted, n.noise, n.correction,
-            d_reset, d_doubted, d_offset + d_doubted.mean, d_noise,
-        )  # fmt: skip
+            n.reset,
+            n.doubted,
+            n.noise,
+            n.correction,
+            d_reset,
+            d_doubted,
+            d_offset + d_doubted.mean,
+            d_noise,
+        )
         d_write = transpose(d_key) * n.change + transpose(n.key) * _as_row(d_corrected - d_learned)
         return d_prediction[..., 0], {"slots": d_slots + d_write}
 

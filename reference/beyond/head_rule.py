@@ -13,9 +13,8 @@ import numpy as np
 
 from reference import mlp
 from reference.backend import Array, namespace
+from reference.model import Arrays
 from reference.window import runs_first, time_first
-
-Arrays = dict[str, Array]
 
 
 class Sample(NamedTuple):
@@ -65,9 +64,14 @@ class Trace(NamedTuple):
 
 
 def forward(
-    layers: Sequence[mlp.Layer], rule: HeadRule, parameters: Arrays, memory: Arrays,
-    states: Array, targets: Array, state_scale: Array | float = 1.0,
-) -> Trace:  # fmt: skip
+    layers: Sequence[mlp.Layer],
+    rule: HeadRule,
+    parameters: Arrays,
+    memory: Arrays,
+    states: Array,
+    targets: Array,
+    state_scale: Array | float = 1.0,
+) -> Trace:
     """Run k steps. The rule sees the states divided by `state_scale`; the network, as they are.
 
     states: (..., k, n).  targets: (..., k).  state_scale: (..., n).
@@ -106,9 +110,12 @@ def gradient(
 
 
 def directional_derivative(
-    layers: Sequence[mlp.Layer], trace: Trace, d_layers: Sequence[mlp.Layer],
-    d_parameters: Arrays, huber: float | None = None,
-) -> Array:  # fmt: skip
+    layers: Sequence[mlp.Layer],
+    trace: Trace,
+    d_layers: Sequence[mlp.Layer],
+    d_parameters: Arrays,
+    huber: float | None = None,
+) -> Array:
     """Forward mode: dL, of shape (...), as φ moves along (d_layers, d_parameters)."""
     d_features = time_first(mlp.jvp(layers, trace.activations, d_layers))
     slopes = loss_slope(trace.errors, huber)

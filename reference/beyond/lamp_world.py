@@ -10,9 +10,9 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from reference import checks
 from reference.backend import Array
-from reference.stream import Stream
+from reference.runtime import checks
+from reference.runtime.streams import Stream
 
 MOVES = np.array([-1, 1])
 """What each action adds to the place. The lamp is at 0."""
@@ -26,6 +26,8 @@ class RingWorld(Stream):
     n_places: int = 6
     _: KW_ONLY
     discount: float = 0.9
+
+    adjustable = ("discount",)
 
     @property
     def n_inputs(self) -> int:

@@ -23,8 +23,8 @@ class NoMethodError(ValueError):
 
 
 @dataclass
-class Lab:
-    """A figure module has `jobs(lab)` and `report(lab)`, and may have `searches(lab)`."""
+class RunSetup:
+    """A figure module has `jobs(setup)` and `report(setup)`, and may have `searches(setup)`."""
 
     store: Store
     scale: str = "quick"

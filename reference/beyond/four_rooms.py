@@ -12,9 +12,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reference import checks
 from reference.backend import Array
-from reference.stream import Stream
+from reference.runtime import checks
+from reference.runtime.streams import Stream
 
 SIDE = 5
 
@@ -41,6 +41,8 @@ class FourRooms(Stream):
     """A visit to a room lasts `dwell` steps on average. The first room is random."""
 
     dwell: float = 100.0
+
+    adjustable = ("dwell",)
 
     @property
     def n_inputs(self) -> int:

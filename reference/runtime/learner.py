@@ -6,27 +6,41 @@ when more arrives. No row depends on a later one, and the arithmetic is always t
 results are bit-identical wherever the stream is cut.
 """
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference import adam, backend, checks, mlp
+from reference import adam, backend, mlp
 from reference.backend import Array, namespace, to_host
-from reference.checkpoint import Resumable
-from reference.health import Health
+from reference.model import Arrays, Optimizer
+from reference.runtime import checks, named_weights
+from reference.runtime.checkpoint import Resumable
+from reference.runtime.health import Health
+
+
+class Unrolled(Protocol):
+    """What a window computed. Each kind of learner adds what it learns from."""
+
+    @property
+    def predictions(self) -> Array:
+        """(R, k)."""
+
+
+T = TypeVar("T", bound=Unrolled)
 
 
 @dataclass(eq=False)
-class Learner(Resumable):
-    """A network and a linear head that learn online. docs/api.md explains the settings."""
+class WindowLearner(Resumable, Generic[T]):
+    """A network and a head that learn online. docs/api.md explains the settings."""
 
     n_inputs: int
     _: KW_ONLY
     widths: tuple[int, ...] = (400,) * 5
     k: int = 25
-    learning_rate: float = 1e-4
+    learning_rate: float | Sequence[float] = 1e-4
     optimizer: str = "adam"
     betas: tuple[float, float] = (0.9, 0.999)
     epsilon: float = 1e-8
@@ -34,6 +48,8 @@ class Learner(Resumable):
     backend: str = "numpy"
 
     counters: ClassVar[tuple[str, ...]] = ("steps", "filled")
+    adjustable: ClassVar[tuple[str, ...]] = ("learning_rate", "optimizer", "betas", "epsilon")
+    refused: ClassVar[dict[str, str]] = {"head": "use get_weights and set_weights"}
 
     def run(self, states: ArrayLike, targets: ArrayLike) -> Array:
         """Predict each target, then learn from it. Call again to go on.
@@ -53,7 +69,7 @@ class Learner(Resumable):
                 rows, new = slice(self.filled, self.filled + count), slice(done, done + count)
                 self.window_states[:, rows] = states[:, new]
                 self.window_targets[:, rows] = targets[:, new]
-                trace = self._unroll_window()
+                trace = self.unroll_open_window()
                 predictions[:, new] = trace.predictions[:, rows]
                 if self.may_overshoot():
                     gains[:, new] = self.gains(trace)[:, rows]
@@ -68,14 +84,32 @@ class Learner(Resumable):
     def features(self, states: ArrayLike) -> Array:
         """r = U_φ(s), without learning: (T, n_inputs) -> (T, d); with `seeds`, for each run."""
         with np.errstate(all="ignore"):
-            return self._result(mlp.forward(self.network.layers, self._states(states))[-1], states)
+            return self._result(mlp.forward(self.layers(), self._states(states))[-1], states)
 
     def predict(self, states: ArrayLike) -> Array:
         """What the learner would predict now for each state, without learning."""
         with np.errstate(all="ignore"):
-            features = mlp.forward(self.network.layers, self._states(states))[-1]
-            head = self.head_after(self._unroll_window(), self.filled) if self.filled else self.head
-            return self._result(backend.dot(features, head[:, None])[..., 0], states)
+            return self._result(self.foretell(self._states(states)), states)
+
+    def get_weights(self) -> Arrays:
+        """Copies of the weights as they are now, by name; with `seeds`, for each run."""
+        with np.errstate(all="ignore"):
+            named = named_weights.name_layers(self.layers()) | self.head_weights()
+        return {name: np.array(to_host(x if self.runs else x[0])) for name, x in named.items()}
+
+    def set_weights(self, weights: Mapping[str, ArrayLike]) -> None:
+        """Go on from these weights, named as by `get_weights`, at the start of a new window."""
+        shapes = {name: array.shape for name, array in self.get_weights().items()}
+        clean = named_weights.checked(weights, shapes, self.dtype)
+        named = {name: self.xp.asarray(x if self.runs else x[None]) for name, x in clean.items()}
+        self.abandon_window()
+        for name, array in named_weights.name_layers(self.layers()).items():
+            array[...] = named.pop(name)
+        with np.errstate(divide="ignore"):  # log 0 = −inf: an l1 strength of 0 stays 0.
+            self.set_head_weights(named)
+        for first, second, _ in self.descent.moments.values():  # A divergence must not outlast it.
+            ruined = ~(self.xp.isfinite(first) & self.xp.isfinite(second))
+            first[ruined] = second[ruined] = 0
 
     @property
     def diverged_at(self) -> int | list[int | None] | None:
@@ -85,19 +119,46 @@ class Learner(Resumable):
 
     # What a subclass supplies.
 
-    def unroll(self, states: Array, targets: Array) -> Any:
-        """Run a window, changing nothing. The result has `predictions`, (R, k)."""
+    def start_weights(self) -> dict[str, adam.Moments]:
+        """Draw the weights, and return new moments for those that the optimiser moves."""
         raise NotImplementedError
 
-    def learn(self, trace: Any) -> None:
+    def weight_arrays(self) -> Arrays:
+        """The weights' and the optimiser's part of `arrays`."""
+        raise NotImplementedError
+
+    def unroll(self, states: Array, targets: Array) -> T:
+        """Run a window, changing nothing."""
+        raise NotImplementedError
+
+    def learn(self, trace: T) -> None:
         """Learn from the result of `unroll` on a whole window."""
         raise NotImplementedError
 
-    def head_after(self, trace: Any, steps: int) -> Array:
-        """The head, (R, d), some steps into a window."""
-        return self.head
+    def layers(self) -> list[mlp.Layer]:
+        """The network's layers; not copies."""
+        raise NotImplementedError
 
-    def gains(self, trace: Any) -> Array:
+    def head_weights(self) -> Arrays:
+        """The weights after the network's, as they are now, also in the middle of a window."""
+        raise NotImplementedError
+
+    def set_head_weights(self, new: Arrays) -> None:
+        """Take checked values for `head_weights`."""
+        raise NotImplementedError
+
+    # What a subclass may change.
+
+    def foretell(self, states: Array) -> Array:
+        """`predict`, for checked states: (R, T, n) -> (R, T)."""
+        features = mlp.forward(self.layers(), states)[-1]
+        return backend.dot(features, self.head_weights()["head"][:, None])[..., 0]
+
+    def abandon_window(self) -> None:
+        """Drop the open window, which ran with weights that are about to go."""
+        self.filled = 0
+
+    def gains(self, trace: T) -> Array:
         """`pln.gain` at each step of a window, (R, k)."""
         raise NotImplementedError
 
@@ -113,14 +174,13 @@ class Learner(Resumable):
         """The most that `window_length` can be."""
         return self.k
 
-    # What a subclass inherits.
+    def sizes(self) -> tuple[int, ...]:
+        """The network's inputs, and then its widths."""
+        return self.n_inputs, *self.widths
 
-    def descend(self, values: Array, gradient: Array, moments: adam.Moments, rate: float) -> None:
-        """One step of the optimiser, in place: Adam, or the plain descent of Eq. 4.1."""
-        if self.optimizer == "adam":
-            adam.step(values, gradient, moments, rate, self.betas, self.epsilon)
-        else:
-            values -= rate * gradient
+    def new_optimizer(self, moments: dict[str, adam.Moments]) -> Optimizer:
+        """One with the settings as they are now."""
+        return Optimizer(moments, self.rates()[0], None, self.betas, self.epsilon, self.optimizer)
 
     def check(self) -> None:
         self.n_inputs = checks.integer("n_inputs", self.n_inputs)
@@ -147,27 +207,44 @@ class Learner(Resumable):
             raise ValueError(f"filled is {self.filled}, which is past the end of the window")
 
     def start(self) -> None:
-        sizes, n_runs, d = (self.n_inputs, *self.widths), len(self.rngs), self.widths[-1]
-        checks.size("n_inputs, widths and seeds", n_runs, mlp.count_parameters(sizes))
-        checks.size("k, widths and seeds", n_runs, self.longest_window(), sum(sizes))
-        self.network = mlp.Network(self.draw(lambda rng: mlp.initialize(sizes, rng).flat), sizes)
-        self.head = self.draw(lambda rng: mlp.he_normal(d, (d,), rng))
-        self.network_moments = adam.start(self.network.flat)
-        self.grad_network = self.network.zeros_like()
-        self.window_states = self.xp.zeros((n_runs, self.longest_window(), sizes[0]), self.dtype)
-        self.window_targets = self.xp.zeros((n_runs, self.longest_window()), self.dtype)
+        n_runs, length = len(self.rngs), self.longest_window()
+        checks.size("n_inputs, widths and seeds", n_runs, mlp.count_parameters(self.sizes()))
+        checks.size("k, widths and seeds", n_runs, length, sum(self.sizes()))
+        self.window_states = self.xp.zeros((n_runs, length, self.n_inputs), self.dtype)
+        self.window_targets = self.xp.zeros((n_runs, length), self.dtype)
         self.filled = 0
         self.health: Health = Health(n_runs)
+        self.descent: Optimizer = self.new_optimizer(self.start_weights())
 
-    def draw(self, sample: Any) -> Array:
+    def adjust(self) -> None:
+        self.descent = self.new_optimizer(self.descent.moments)
+
+    def arrays(self) -> Arrays:
+        window = {"window_states": self.window_states, "window_targets": self.window_targets}
+        return window | vars(self.health) | self.weight_arrays()
+
+    # What a subclass inherits.
+
+    def rates(self) -> tuple[float, ...]:
+        """`learning_rate` as a list. Only a learner that draws from it may have more than one."""
+        rate = self.learning_rate
+        return (rate,) if isinstance(rate, float) else tuple(rate)
+
+    def draw(self, sample: Callable[[np.random.Generator], Array]) -> Array:
         """`sample(rng)` for each run, drawn on the host so that every backend sees the same."""
         return self.xp.asarray(np.stack([sample(rng).astype(self.dtype) for rng in self.rngs]))
 
-    def arrays(self) -> dict[str, Array]:
-        window = {"window_states": self.window_states, "window_targets": self.window_targets}
-        return window | vars(self.health)
+    def draw_network(self, sizes: tuple[int, ...]) -> mlp.Network:
+        """A new network for each run."""
+        return mlp.Network(self.draw(lambda rng: mlp.initialize(sizes, rng).flat), sizes)
 
-    def _unroll_window(self) -> Any:
+    def draw_head(self) -> Array:
+        """A new head for each run, by He's initialisation: (R, d)."""
+        d = self.widths[-1]
+        return self.draw(lambda rng: mlp.he_normal(d, (d,), rng))
+
+    def unroll_open_window(self) -> T:
+        """Only the first `filled` steps of the result mean anything."""
         length = self.window_length()
         return self.unroll(self.window_states[:, :length], self.window_targets[:, :length])
 
@@ -181,3 +258,7 @@ class Learner(Resumable):
         """`array` where the user's states were, with an axis of runs if they had one."""
         array = to_host(array) if namespace(states) is np else array
         return array if self.runs else array[0]
+
+
+Learner: TypeAlias = WindowLearner[Any]
+"""Any learner, whatever its windows compute."""

@@ -1,13 +1,17 @@
 """Two rules that move a linear head down its gradient, each a `head_rule.HeadRule`."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from reference import checks, pln
+from reference import pln
 from reference.backend import Array, dot, namespace
-from reference.head_rule import Arrays, Sample, Step
+from reference.beyond.head_rule import Sample, Step
+from reference.model import Arrays
+from reference.runtime import checks
+
+DescentNotes = tuple[Array, Array, Array, pln.Rule]
+"""The arguments of `pln.update`."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Descent:
         return Step(prediction, {"head": pln.update(*notes)}, notes)
 
     def vjp(
-        self, notes: Any, grad_prediction: Array, grad_memory: Arrays
+        self, notes: DescentNotes, grad_prediction: Array, grad_memory: Arrays
     ) -> tuple[Arrays, Arrays, Array]:
         (head, features, error, rule), grad_next = notes, grad_memory["head"]
         grad_error = grad_prediction + dot(grad_next, pln.error_slope(features, error, rule))
@@ -47,7 +51,7 @@ class Descent:
         return grad_logs, {"head": grad_next + grad_head}, by_prediction + by_update
 
     def jvp(
-        self, notes: Any, d_parameters: Arrays, d_memory: Arrays, d_features: Array
+        self, notes: DescentNotes, d_parameters: Arrays, d_memory: Arrays, d_features: Array
     ) -> tuple[Array, Arrays]:
         (head, features, error, rule), d_head = notes, d_memory["head"]
         d_rule = pln.Rule(
@@ -92,7 +96,7 @@ class IDBD:
         return Step(prediction, after, (head, h, r, e, mu, g, alpha, decay))
 
     def vjp(
-        self, notes: Any, grad_prediction: Array, grad_memory: Arrays
+        self, notes: tuple[Array, ...], grad_prediction: Array, grad_memory: Arrays
     ) -> tuple[Arrays, Arrays, Array]:
         head, h, r, e, mu, g, alpha, decay = notes
         grad_move = -grad_memory["head"] - grad_memory["h"]
@@ -106,7 +110,7 @@ class IDBD:
         return {"log_mu": grad_product * g * h}, before, by_prediction + grad_g * e + 2 * by_decay
 
     def jvp(
-        self, notes: Any, d_parameters: Arrays, d_memory: Arrays, d_features: Array
+        self, notes: tuple[Array, ...], d_parameters: Arrays, d_memory: Arrays, d_features: Array
     ) -> tuple[Array, Arrays]:
         head, h, r, e, mu, g, alpha, decay = notes
         d_head, d_h = d_memory["head"], d_memory["h"]

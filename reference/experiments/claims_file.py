@@ -5,8 +5,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from reference import npz
 from reference.experiments.claims import RESAMPLES, Report, table
+from reference.runtime import npz
 
 VERSION = 1
 PREAMBLE = f"""# Claims
@@ -17,31 +17,31 @@ does, and is otherwise **inconclusive**, as it also is with fewer than three run
 
 
 def read(out: Path) -> dict[str, Any]:
-    """The folder's ledger, or an empty one. A file that cannot be kept whole is refused."""
+    """The folder's claims.json, or an empty one. A file that cannot be kept whole is refused."""
     path = out / "claims.json"
     if not path.exists():
         return {"version": VERSION, "claims": [], "notes": {}}
     try:
-        ledger = json.loads(path.read_bytes())
-        ledger.setdefault("notes", {})
-        if ledger["version"] != VERSION:
-            raise ValueError(f"it has format {ledger['version']}; this release reads {VERSION}")
-        _markdown(ledger)
+        document = json.loads(path.read_bytes())
+        document.setdefault("notes", {})
+        if document["version"] != VERSION:
+            raise ValueError(f"it has format {document['version']}; this release reads {VERSION}")
+        _markdown(document)
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ValueError(f"cannot read {path}: {cause}. Move it, or choose another --out") from None
-    return ledger
+    return document
 
 
 def record(out: Path, figure: str, scale: str, report: Report) -> None:
     """Replace one figure's claims and notes."""
-    ledger = read(out)
+    document = read(out)
     new = [asdict(claim) | {"scale": scale, "figure": figure} for claim in report.claims]
     ids = {claim["id"] for claim in new}
-    kept = [c for c in ledger["claims"] if _figure(c) != figure and c["id"] not in ids]
-    ledger["claims"] = sorted(kept + new, key=_figure)
-    ledger["notes"] = dict(sorted((ledger["notes"] | {figure: report.notes}).items()))
-    texts = {"claims.json": json.dumps(ledger, indent=1), "claims.md": _markdown(ledger)}
+    kept = [c for c in document["claims"] if _figure(c) != figure and c["id"] not in ids]
+    document["claims"] = sorted(kept + new, key=_figure)
+    document["notes"] = dict(sorted((document["notes"] | {figure: report.notes}).items()))
+    texts = {"claims.json": json.dumps(document, indent=1), "claims.md": _markdown(document)}
     for name, text in texts.items():
         with npz.replacing(out / name) as file:
             file.write(f"{text}\n".encode())
@@ -51,12 +51,16 @@ def _figure(claim: dict[str, Any]) -> str:
     return claim.get("figure", "other")
 
 
-def _markdown(ledger: dict[str, Any]) -> str:
+def _markdown(document: dict[str, Any]) -> str:
     header = "id", "claim", "scale", "runs", "measured", "interval", "criterion", "verdict"
     parts = [PREAMBLE]
-    for figure in sorted({*map(_figure, ledger["claims"]), *ledger["notes"]}):
-        rows = [_row(claim) for claim in ledger["claims"] if _figure(claim) == figure]
-        parts += [f"## {figure}", table(header, rows) if rows else "", ledger["notes"].get(figure)]
+    for figure in sorted({*map(_figure, document["claims"]), *document["notes"]}):
+        rows = [_row(claim) for claim in document["claims"] if _figure(claim) == figure]
+        parts += [
+            f"## {figure}",
+            table(header, rows) if rows else "",
+            document["notes"].get(figure),
+        ]
     return "\n\n".join(filter(None, parts))
 
 

@@ -16,7 +16,7 @@ DECISIONS = ("accepted",)
 """Outputs that are right or wrong, with no tolerance."""
 
 
-class Standard(NamedTuple):
+class AnswerKey(NamedTuple):
     """A case with its answers."""
 
     case: Case
@@ -38,7 +38,7 @@ def largest(array: Array) -> float:
     return math.inf if math.isnan(size) else size
 
 
-def measure(operation: Operation, case: Case) -> Standard:
+def measure(operation: Operation, case: Case) -> AnswerKey:
     """An array's scale is √steps times its largest entry, plus how far it moves with the inputs.
 
     The first term is for a rounding at each step. For the second, each probe changes every input by
@@ -57,4 +57,4 @@ def measure(operation: Operation, case: Case) -> Standard:
     scales = {name: steps**0.5 * largest(expected[name]) + move for name, move in moves.items()}
     if not np.isfinite(list(scales.values())).all():
         raise ValueError(f"the specification's own outputs are not finite on the case {case.name}")
-    return Standard(case, expected, scales | {name: 0.0 for name in DECISIONS if name in scales})
+    return AnswerKey(case, expected, scales | {name: 0.0 for name in DECISIONS if name in scales})

@@ -1,0 +1,196 @@
+"""The learner that users hold for Learning with Backtracking. `reference.lwb` specifies it.
+
+Here the pre-update and the post-update network lie side by side, on a first axis before that of
+the runs, since one pass over both is faster than two.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from operator import itemgetter
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from reference import mlp, oml, proposals, verifier, window
+from reference.backend import Array, to_host
+from reference.lwb import PIECE
+from reference.model import Arrays, Model, Optimizer
+from reference.runtime import batch, checks
+from reference.runtime.online_head import OnlineHeadLearner
+from reference.runtime.sequential import Trials
+
+BEFORE, AFTER = 0, 1
+
+
+class PairTrace(NamedTuple):
+    """What both networks did in one window."""
+
+    predictions: Array  # (R, steps), by the pre-update network.
+    before: window.Trace  # The pre-update network's.
+    heads: Array  # (2, R, d), after the window.
+    losses: Array  # (2, R), since the proposal.
+
+
+@dataclass(eq=False, kw_only=True)
+class LwB(OnlineHeadLearner[PairTrace]):
+    """Verify each change of φ online before keeping it. docs/api.md explains the settings."""
+
+    k: int = 5
+    m: int = 50
+    learning_rate: float | Sequence[float] = (1e-5, 1e-4, 1e-3, 1e-2)
+    proposal: str | Callable[[proposals.Draft], None] = "gradient"
+    look_every: int | None = None
+    evidence: float = 2.0
+
+    counters: ClassVar[tuple[str, ...]] = (*OnlineHeadLearner.counters, "position", "memories")
+    adjustable: ClassVar[tuple[str, ...]] = (*OnlineHeadLearner.adjustable, "proposal", "evidence")
+
+    def unroll(self, states: Array, targets: Array) -> PairTrace:
+        trace, losses = verifier.verify(self.model, self.losses, states[None], targets[None])
+        before = window.select(trace, BEFORE)
+        return PairTrace(before.predictions, before, trace.heads[-1], losses)
+
+    def learn(self, trace: PairTrace) -> None:
+        length, verifying = trace.predictions.shape[-1], self.trials.pending.copy()
+        self.model.head[...], self.losses[...] = trace.heads, trace.losses
+        self.trials.age += length * verifying
+        self.tally["verification_steps"] += length * verifying
+        if self.position == 0 and not verifying.all():
+            self.propose(trace.before, np.flatnonzero(~verifying))
+        self.position: int = (self.position + length) % self.cycle()
+        if self.position == 0:
+            self.decide()
+
+    def propose(self, trace: window.Trace, runs: Array) -> None:
+        """Step 2 of `lwb.run`, for these runs."""
+        batch.copy(self.side_arrays(AFTER), runs, self.side_arrays(BEFORE))
+        gradient = cache(partial(oml.meta_gradient, self.predictor(), trace, self.grad_network))
+        if self.generator() is proposals.gradient:
+            self._descend_together(runs, gradient())
+        else:
+            for run in runs.tolist():
+                self.generator()(self._draft(run, gradient))
+        self.losses[:, self.xp.asarray(runs)] = 0
+        self.trials.begin(runs)
+
+    def decide(self) -> None:
+        """Step 4: accept, backtrack, or (only in the sequential test) wait for more steps."""
+        ahead = to_host(verifier.accepts(*self.side(AFTER), self.losses))
+        if self.look_every is None:
+            self.trials.end(ahead)
+        else:
+            self.trials.look_again(ahead, to_host(self.losses), self.evidence, self.m)
+        self.tally["decided"] += ~self.trials.pending
+        self.tally["accepted"] += self.trials.verdicts
+        if self.trials.verdicts.any():
+            self.accept(np.flatnonzero(self.trials.verdicts))
+
+    def accept(self, runs: Array) -> None:
+        """The post-update network takes over, with its head and its optimiser's state."""
+        batch.copy(self.side_arrays(BEFORE), runs, self.side_arrays(AFTER))
+
+    @property
+    def statistics(self) -> dict[str, int | list[int]]:
+        """Counts of proposals `decided` and `accepted`, and of `verification_steps`."""
+        verified = self.tally["verification_steps"] + self.filled * self.trials.pending
+        counts = self.tally | {"verification_steps": verified}
+        return {name: n.tolist() if self.runs else n.item() for name, n in counts.items()}
+
+    def side(self, index: int | tuple[int, int]) -> tuple[Model, Optimizer]:
+        """Views of one of the pair, or of one of its runs."""
+        return self.model.map(itemgetter(index)), self.descent.map(itemgetter(index))
+
+    def side_arrays(self, side: int) -> Arrays:
+        """The same, by name."""
+        return {name: array[side] for name, array in super().weight_arrays().items()}
+
+    def predictor(self) -> Model:
+        return self.model.map(itemgetter(BEFORE))
+
+    def head_trace(self, trace: PairTrace) -> window.Trace:
+        return trace.before
+
+    def cycle(self) -> int:
+        """The steps from one look at the losses to the next."""
+        return self.k + min(self.look_every or self.m, self.m)
+
+    def window_length(self) -> int:
+        return self.k if self.position == 0 else min(PIECE, self.cycle() - self.position)
+
+    def longest_window(self) -> int:
+        return max(self.k, min(PIECE, self.cycle() - self.k))
+
+    def abandon_window(self) -> None:
+        self.tally["verification_steps"] += self.filled * self.trials.pending
+        self.trials.pending[...], self.position = False, 0
+        super().abandon_window()
+
+    def generator(self) -> Callable[[proposals.Draft], None]:
+        """The function that `proposal` is, or names."""
+        return self.proposal if callable(self.proposal) else proposals.GENERATORS[self.proposal]
+
+    def check(self) -> None:
+        super().check()
+        self.m = checks.integer("m", self.m)
+        self.evidence = checks.number("evidence", self.evidence)
+        if self.look_every is not None:
+            self.look_every = checks.integer("look_every", self.look_every)
+        if self.proposal == "custom":
+            raise ValueError("proposal was a function, which files do not hold: pass it to load")
+        if not callable(self.proposal):
+            checks.choice("proposal", self.proposal, proposals.GENERATORS)
+
+    def check_learning_rate(self) -> None:
+        self.learning_rate = checks.rates("learning_rate", self.learning_rate)
+
+    def check_counters(self) -> None:
+        if checks.integer("position", self.position, least=0) >= self.cycle():
+            raise ValueError(f"position is {self.position}, which is past the end of the cycle")
+        super().check_counters()
+
+    def new_model(self, network: mlp.Network) -> Model:
+        return super().new_model(network).map(lambda array: self.xp.stack([array, array]))
+
+    def start(self) -> None:
+        super().start()
+        n_runs, names = len(self.rngs), ("decided", "accepted", "verification_steps")
+        self.losses = self.xp.zeros((2, n_runs), self.dtype)
+        self.trials = Trials(n_runs)
+        self.tally = {name: np.zeros(n_runs, np.int64) for name in names}
+        self.position = 0
+        self.memories: list[dict[str, Any]] = [{} for _ in range(n_runs)]
+
+    def weight_arrays(self) -> Arrays:
+        proposal = {f"proposal_{name}": array for name, array in self.side_arrays(AFTER).items()}
+        return self.side_arrays(BEFORE) | proposal
+
+    def arrays(self) -> Arrays:
+        return super().arrays() | {"losses": self.losses} | vars(self.trials) | self.tally
+
+    def stored_settings(self) -> dict[str, Any]:
+        names = (name for name, known in proposals.GENERATORS.items() if known is self.generator())
+        return super().stored_settings() | {"proposal": next(names, "custom")}
+
+    def _descend_together(self, runs: Array, gradient: Arrays) -> None:
+        """`proposals.gradient`, for all of these runs at once."""
+        of_runs, (after, descent) = partial(batch.take, runs=runs), self.side(AFTER)
+        rates = [proposals.pick(self.rates(), self.rngs[run]) for run in runs.tolist()]
+        if some := len(runs) < len(self.rngs):
+            after, descent = after.map(of_runs), descent.map(of_runs)
+        gradient = {name: of_runs(array) for name, array in gradient.items()}
+        oml.descend(after, batch.at_rates(descent, rates), gradient)
+        if some:
+            batch.put(self.side_arrays(AFTER), runs, after.arrays() | descent.arrays())
+
+    def _draft(self, run: int, gradient: Callable[[], Arrays]) -> proposals.Draft:
+        model, descent = self.side((AFTER, run))
+
+        def descend(rate: float) -> None:
+            own = {name: array[run] for name, array in gradient().items()}
+            oml.descend(model, replace(descent, rate=rate), own)
+
+        momentum = mlp.Network(descent.moments["network"].first, model.network.sizes)
+        parts = model.network.layers, model.head, momentum.layers, descend
+        notes = self.rngs[run], bool(self.trials.verdicts[run]), self.memories[run]
+        return proposals.Draft(*parts, self.rates(), *notes)
