@@ -5,7 +5,7 @@ Every layer, the last one too, is  h′ = max(0, h A + b).  The ReLU's slope at 
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,12 @@ class Network:
             weight = flat[..., start:middle].reshape(*flat.shape[:-1], fan_in, fan_out)
             start = middle + fan_out
             self.layers.append(Layer(weight, flat[..., middle:start]))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"flat": self.flat, "sizes": self.sizes}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:  # Copied views would be views no more.
+        Network.__init__(self, state["flat"], state["sizes"])
 
     def arrays(self) -> dict[str, Array]:
         """The memory that the layers are views of, by name."""
