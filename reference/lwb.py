@@ -12,6 +12,7 @@ from reference.model import Model, Optimizer
 
 Propose = Callable[[Model, Optimizer, window.Trace, bool], None]
 """Changes a copy, given the last k steps and the last verdict. See `proposals.Proposer`."""
+Verify = Callable[[Model, Array, Array, Array], tuple[window.Trace, Array]]
 
 PIECE = 64
 """Verification goes this many steps at a time, so that its memory does not depend on m."""
@@ -25,6 +26,7 @@ def run(
     targets: Array,
     k: int,
     m: int,
+    verify: Verify = verifier.verify,
 ) -> tuple[Array, list[bool]]:
     """It changes `model` and `optimizer`, and returns the predictions, (T,), and the verdicts.
 
@@ -44,8 +46,8 @@ def run(
         # 3. Both run for m steps, each head learning. The pre-update network predicts.
         before, after = xp.zeros(2, y.dtype)
         for t in range(k, k + m, PIECE):
-            trace, before = verifier.verify(model, before, s[t : t + PIECE], y[t : t + PIECE])
-            trial, after = verifier.verify(proposal, after, s[t : t + PIECE], y[t : t + PIECE])
+            trace, before = verify(model, before, s[t : t + PIECE], y[t : t + PIECE])
+            trial, after = verify(proposal, after, s[t : t + PIECE], y[t : t + PIECE])
             model.head[...], proposal.head[...] = trace.heads[-1], trial.heads[-1]
             predictions.append(trace.predictions)
 

@@ -4,7 +4,7 @@ The pre-update and the post-update network see the same steps, so the one with t
 the lower regret. All that is kept of the steps is those two sums. Nothing here changes its inputs.
 """
 
-from reference import _Aliases, window
+from reference import _Aliases, pln, window
 from reference.backend import Array, namespace
 from reference.model import Model, Optimizer
 
@@ -16,6 +16,20 @@ def verify(model: Model, loss: Array, states: Array, targets: Array) -> tuple[wi
     """
     trace = model.unroll(states, targets)
     return trace, loss + window.loss(trace)
+
+
+def verify_at_rest(
+    model: Model, loss: Array, states: Array, targets: Array
+) -> tuple[window.Trace, Array]:
+    """The same under another reading of the thesis, in which the head does not learn meanwhile."""
+    trace = window.forward(model.network.layers, model.head, at_rest(model), states, targets)
+    return trace, loss + window.loss(trace)
+
+
+def at_rest(model: Model) -> pln.Rule:
+    """The model's rule with γ = 0."""
+    rule = model.rule()
+    return rule._replace(step_size=0 * rule.step_size)
 
 
 def is_ahead(losses: Array) -> Array:

@@ -66,8 +66,7 @@ class RecurrentOML(OnlineHeadLearner[gvf.Trace]):
             "n_inputs (observation, actions, continuation)", self.n_inputs, least=self.n_actions + 2
         )
         checks.sequence("widths (of the one recurrent layer)", self.widths, length=1)
-        if not isinstance(self.recurrent, bool):
-            raise TypeError(f"recurrent must be True or False, not {self.recurrent!r}")
+        self.recurrent = checks.flag("recurrent", self.recurrent)
 
     def sizes(self) -> tuple[int, ...]:
         """The layer sees the agent state, the observation and the action, but no continuation."""

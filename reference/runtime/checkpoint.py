@@ -118,7 +118,7 @@ class Resumable:
             with zipfile.ZipFile(file) as archive:
                 header = _read_header(archive, cls.__name__)
                 for name in settings.keys() & set(cls.starting_settings):
-                    if settings[name] != header["settings"][name]:
+                    if settings[name] != header["settings"].get(name, getattr(cls, name)):
                         raise ValueError(f"{name} is part of the saved state, and cannot change")
                 loaded = cls.__new__(cls)
                 loaded._restore(header["settings"] | settings, header)

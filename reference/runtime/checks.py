@@ -57,6 +57,13 @@ def choice(name: str, value: Any, options: Collection[str]) -> str:
     return value
 
 
+def flag(name: str, value: Any) -> bool:
+    """True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def float_dtype(value: Any) -> str:
     """The name of a supported dtype, from any of NumPy's spellings."""
     try:

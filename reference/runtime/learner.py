@@ -44,10 +44,12 @@ class WindowLearner(Resumable, Generic[T]):
     optimizer: str = "adam"
     betas: tuple[float, float] = (0.9, 0.999)
     epsilon: float = 1e-8
+    biases: str = "zero"
     dtype: str = "float64"
     backend: str = "numpy"
 
     counters: ClassVar[tuple[str, ...]] = ("steps", "filled")
+    starting_settings: ClassVar[tuple[str, ...]] = ("biases",)
     adjustable: ClassVar[tuple[str, ...]] = ("learning_rate", "optimizer", "betas", "epsilon")
     refused: ClassVar[dict[str, str]] = {"head": "use get_weights and set_weights"}
 
@@ -195,6 +197,7 @@ class WindowLearner(Resumable, Generic[T]):
             checks.number("betas", beta2, "[0, 1)"),
         )
         self.epsilon = checks.number("epsilon", self.epsilon, "[1e-37, inf)")
+        self.biases = checks.choice("biases", self.biases, ("zero", "random"))
         self.dtype = checks.float_dtype(self.dtype)
         self.xp = backend.load(checks.choice("backend", self.backend, backend.BACKENDS))
 
@@ -236,7 +239,15 @@ class WindowLearner(Resumable, Generic[T]):
 
     def draw_network(self, sizes: tuple[int, ...]) -> mlp.Network:
         """A new network for each run."""
-        return mlp.Network(self.draw(lambda rng: mlp.initialize(sizes, rng).flat), sizes)
+
+        def one(rng: np.random.Generator) -> Array:
+            network = mlp.initialize(sizes, rng)
+            if self.biases == "random":
+                for weight, bias in network.layers:
+                    bias[...] = mlp.he_normal(len(weight), bias.shape, rng)
+            return network.flat
+
+        return mlp.Network(self.draw(one), sizes)
 
     def draw_head(self) -> Array:
         """A new head for each run, by He's initialisation: (R, d)."""

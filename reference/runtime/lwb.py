@@ -42,12 +42,15 @@ class LwB(OnlineHeadLearner[PairTrace]):
     proposal: str | Callable[[proposals.Draft], None] = "gradient"
     look_every: int | None = None
     evidence: float = 2.0
+    heads_rest: bool = False
+    restore_optimizer: bool = True
 
     counters: ClassVar[tuple[str, ...]] = (*OnlineHeadLearner.counters, "position", "memories")
     adjustable: ClassVar[tuple[str, ...]] = (*OnlineHeadLearner.adjustable, "proposal", "evidence")
 
     def unroll(self, states: Array, targets: Array) -> PairTrace:
-        trace, losses = verifier.verify(self.model, self.losses, states[None], targets[None])
+        verify = verifier.verify_at_rest if self.is_resting() else verifier.verify
+        trace, losses = verify(self.model, self.losses, states[None], targets[None])
         before = window.select(trace, BEFORE)
         return PairTrace(before.predictions, before, trace.heads[-1], losses)
 
@@ -64,7 +67,8 @@ class LwB(OnlineHeadLearner[PairTrace]):
 
     def propose(self, trace: window.Trace, runs: Array) -> None:
         """Step 2 of `lwb.run`, for these runs."""
-        batch.copy(self.side_arrays(AFTER), runs, self.side_arrays(BEFORE))
+        copied = self.side_arrays(AFTER) if self.restore_optimizer else self.side(AFTER)[0].arrays()
+        batch.copy(copied, runs, self.side_arrays(BEFORE))
         gradient = cache(partial(oml.meta_gradient, self.predictor(), trace, self.grad_network))
         if self.generator() is proposals.gradient:
             self._descend_together(runs, gradient())
@@ -115,6 +119,10 @@ class LwB(OnlineHeadLearner[PairTrace]):
         """The steps from one look at the losses to the next."""
         return self.k + min(self.look_every or self.m, self.m)
 
+    def is_resting(self) -> bool:
+        """Whether the heads stand still in the open window."""
+        return self.heads_rest and self.position > 0
+
     def window_length(self) -> int:
         return self.k if self.position == 0 else min(PIECE, self.cycle() - self.position)
 
@@ -136,6 +144,8 @@ class LwB(OnlineHeadLearner[PairTrace]):
         self.evidence = checks.number("evidence", self.evidence)
         if self.look_every is not None:
             self.look_every = checks.integer("look_every", self.look_every)
+        self.heads_rest = checks.flag("heads_rest", self.heads_rest)
+        self.restore_optimizer = checks.flag("restore_optimizer", self.restore_optimizer)
         if self.proposal == "custom":
             raise ValueError("proposal was a function, which files do not hold: pass it to load")
         if not callable(self.proposal):

@@ -25,7 +25,7 @@ class OnlineHeadLearner(WindowLearner[T]):
     rule_scale: str = "log"
     clip: float | None = None
 
-    starting_settings: ClassVar[tuple[str, ...]] = ("step_size", "l1", "rule_scale")
+    starting_settings: ClassVar[tuple[str, ...]] = ("biases", "step_size", "l1", "rule_scale")
     adjustable: ClassVar[tuple[str, ...]] = (*WindowLearner.adjustable, "rule_learning_rate")
 
     def head_trace(self, trace: T) -> window.Trace:
