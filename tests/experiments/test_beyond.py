@@ -10,9 +10,10 @@ from reference.beyond import four_rooms
 from reference.beyond.bayes import BayesFilter
 from reference.beyond.lamp_world import RingWorld
 from reference.experiments import cli
-from reference.experiments.beyond import excess, rooms, values, yardstick
+from reference.experiments.beyond import excess, rooms, values
 from reference.experiments.beyond.figure_optimality import accumulated
 from reference.experiments.jobs import Training
+from reference.experiments.thesis import yardstick
 from reference.runtime.oml import OML
 from reference.runtime.streams import OnlineSineRegression
 from tests.support import assert_close

@@ -1,17 +1,13 @@
-"""The yardsticks of Online Sine Regression, and the learners with other rules than Eq. 4.5."""
+"""The learners on Online Sine Regression with other rules than Eq. 4.5."""
 
-from matplotlib.axes import Axes
-
-from reference.beyond import bayes
 from reference.beyond.rule_oml import RuleOML
 from reference.experiments import drawing, measures
-from reference.experiments.beyond import yardstick
-from reference.experiments.jobs import Call, Settings, Training
+from reference.experiments.jobs import Settings, Training
 from reference.experiments.run_setup import RunSetup
 from reference.experiments.thesis import sine
 from reference.runtime.streams import OnlineSineRegression
 
-FILTER, BEST = "Bayes filter", "KeyedKalman"
+BEST = "KeyedKalman"
 COLOURS = drawing.COLOURS | {
     "IDBD": drawing.YELLOW,
     "Descent": drawing.SKY,
@@ -35,10 +31,6 @@ def settings(setup: RunSetup, name: str) -> Settings:
     return {**shared, **own, **larger, "rule": {"name": name}, "widths": sine.widths(setup)}
 
 
-def piece(setup: RunSetup) -> int:
-    return setup.pick(smoke=250, quick=5_000, thesis=10_000)
-
-
 def trainings(setup: RunSetup, name: str) -> list[Training]:
     """The reported runs of a rule or of one of Chapter 4's learners, all on the same streams."""
     if name in sine.LEARNERS:
@@ -51,22 +43,8 @@ def trainings(setup: RunSetup, name: str) -> list[Training]:
             {"n_functions": sine.n_functions(setup)},
             sine.seeds(setup),
             sine.steps(setup),
-            piece(setup),
+            sine.piece(setup),
             measures.online_loss,
             keep_learner=True,
         )
     )
-
-
-def filters(setup: RunSetup, steps: int) -> list[Call]:
-    """The Bayes filter on the first steps of those streams."""
-    shared = {"n_functions": sine.n_functions(setup), "steps": steps, "piece": piece(setup)}
-    return [Call(yardstick.filter_loss, shared | {"seed": seed}) for seed in sine.seeds(setup)]
-
-
-def lower_bound(setup: RunSetup) -> float:
-    return bayes.lower_bound(OnlineSineRegression(sine.n_functions(setup)))
-
-
-def draw_lower_bound(axes: Axes, bound: float) -> None:
-    axes.axhline(bound, color=drawing.BLACK, linestyle=":", linewidth=1, label="Lower bound")

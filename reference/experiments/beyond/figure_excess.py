@@ -7,11 +7,12 @@ import numpy as np
 
 from reference.experiments import drawing
 from reference.experiments.beyond import contenders, excess
-from reference.experiments.beyond.contenders import BEST, COLOURS, FILTER
+from reference.experiments.beyond.contenders import BEST, COLOURS
 from reference.experiments.claims import Report, claim, summary, table
 from reference.experiments.jobs import Call, Job, State
 from reference.experiments.run_setup import RunSetup
 from reference.experiments.thesis import sine
+from reference.experiments.thesis.best_possible import FILTER
 from reference.experiments.tuning import Search
 
 GROUPS = [

@@ -6,11 +6,12 @@ from matplotlib.ticker import EngFormatter, NullFormatter
 from reference.backend import Array
 from reference.experiments import drawing, measures
 from reference.experiments.beyond import contenders
-from reference.experiments.beyond.contenders import BEST, COLOURS, FILTER
+from reference.experiments.beyond.contenders import BEST, COLOURS
 from reference.experiments.claims import Claim, Report, claim, summary, table
 from reference.experiments.jobs import Job, State
 from reference.experiments.run_setup import RunSetup
-from reference.experiments.thesis import sine
+from reference.experiments.thesis import best_possible, sine
+from reference.experiments.thesis.best_possible import FILTER
 from reference.experiments.tuning import Search
 
 MOST_POINTS = 40
@@ -23,7 +24,7 @@ def searches(setup: RunSetup) -> list[Search]:
 
 def jobs(setup: RunSetup) -> list[Job]:
     trainings = [job for name in _methods(setup) for job in contenders.trainings(setup, name)]
-    return [*trainings, *contenders.filters(setup, sine.steps(setup))]
+    return [*trainings, *best_possible.filters(setup, sine.steps(setup))]
 
 
 def accumulated(curves: State, steps: Array) -> Array:
@@ -35,11 +36,11 @@ def accumulated(curves: State, steps: Array) -> Array:
 
 def report(setup: RunSetup) -> Report:
     curves = {name: setup.gather(contenders.trainings(setup, name)) for name in _methods(setup)}
-    curves[FILTER] = setup.stack(contenders.filters(setup, sine.steps(setup)))
+    curves[FILTER] = setup.stack(best_possible.filters(setup, sine.steps(setup)))
     x = np.linspace(0, sine.steps(setup), 1 + min(MOST_POINTS, curves[FILTER]["step"].shape[1]))
     totals = {name: accumulated(curve, x) for name, curve in curves.items()}
     regrets = {name: total - totals[FILTER] for name, total in totals.items()}
-    bound = contenders.lower_bound(setup)
+    bound = best_possible.lower_bound(setup)
 
     caption = (
         f"{sine.scaled_down(setup)} Dashed: the learners of Figure 4.3. Solid: OML with annealing "
@@ -53,7 +54,7 @@ def report(setup: RunSetup) -> Report:
         style = {"colour": COLOURS[name], "linestyle": "--" if name in sine.LEARNERS else "-"}
         drawing.band(left, x[1:], np.diff(total) / np.diff(x), name, **style)
         drawing.band(right, x, regrets[name], name, **style)
-    contenders.draw_lower_bound(left, bound)
+    best_possible.draw_lower_bound(left, bound)
     left.set(ylabel="Mean squared error", yscale="log", ylim=(0.15, 7))
     left.set_yticks(TICKS, [f"{tick:g}" for tick in TICKS])
     left.yaxis.set_minor_formatter(NullFormatter())

@@ -7,11 +7,10 @@ import numpy as np
 
 from reference.backend import Array
 from reference.experiments import drawing, measures
-from reference.experiments.beyond import contenders
 from reference.experiments.claims import Claim, Report, claim, summary, table
 from reference.experiments.jobs import Call, Job
 from reference.experiments.run_setup import RunSetup
-from reference.experiments.thesis import sine
+from reference.experiments.thesis import best_possible, sine
 from reference.experiments.tuning import Search
 
 RANKING = (
@@ -44,7 +43,7 @@ def report(setup: RunSetup) -> Report:
     ends = next(iter(curves.values()))["step"][0]
     bins = np.array_split(np.arange(len(ends)), min(len(ends), MOST_POINTS))
     x = np.array([ends[pieces[-1]] for pieces in bins])
-    filtered, bound = setup.stack(_filters(setup)), contenders.lower_bound(setup)
+    filtered, bound = setup.stack(_filters(setup)), best_possible.lower_bound(setup)
     filter_loss, span = measures.late_mean(filtered, share=1), filtered["step"].max()
     caption = (
         f"{sine.scaled_down(setup)} The running loss decays by 0.97 a step; a point is its mean "
@@ -56,8 +55,8 @@ def report(setup: RunSetup) -> Report:
     for name, curve in curves.items():
         running = measures.running_loss(curve)
         drawing.band(axes, x, np.stack([running[:, p].mean(axis=1) for p in bins], axis=1), name)
-    drawing.band(axes, np.array([0, x[-1]]), np.outer(filter_loss, [1, 1]), contenders.FILTER)
-    contenders.draw_lower_bound(axes, bound)
+    drawing.band(axes, np.array([0, x[-1]]), np.outer(filter_loss, [1, 1]), best_possible.FILTER)
+    best_possible.draw_lower_bound(axes, bound)
     drawing.steps_axis(axes)
     axes.set(ylabel="Running squared error", xlim=(0, x[-1]), ylim=(0, 7))
     axes.legend(frameon=False, ncols=3, loc="upper right")
@@ -72,14 +71,14 @@ def report(setup: RunSetup) -> Report:
         )
         for name, curve in curves.items()
     ]
-    rows.append((contenders.FILTER, "", summary(filter_loss), ""))
+    rows.append((best_possible.FILTER, "", summary(filter_loss), ""))
     rows.append(("Lower bound", "", f"{bound:.3g}", ""))
     header = "method", "loss, last tenth", "loss, whole run", "settings"
     return Report(figure, _claims(late), table(header, rows))
 
 
 def _filters(setup: RunSetup) -> list[Call]:
-    return contenders.filters(setup, min(sine.steps(setup), MOST_FILTER_STEPS))
+    return best_possible.filters(setup, min(sine.steps(setup), MOST_FILTER_STEPS))
 
 
 def _claims(late: dict[str, Array]) -> list[Claim]:

@@ -88,6 +88,10 @@ def steps(setup: RunSetup) -> int:
     return setup.steps(smoke=5_000, quick=400_000, thesis=25_000_000)
 
 
+def piece(setup: RunSetup) -> int:
+    return setup.pick(smoke=250, quick=5_000, thesis=10_000)
+
+
 def seeds(setup: RunSetup) -> tuple[int, ...]:
     return setup.seeds(smoke=3, quick=5, thesis=30)
 
@@ -105,7 +109,7 @@ def trainings(setup: RunSetup, method: str, trial: Settings | None = None) -> li
             steps(setup)
             if trial is None or setup.scale == "thesis"
             else max(1, steps(setup) * 3 // 4),
-            piece=setup.pick(smoke=250, quick=5_000, thesis=10_000),
+            piece=piece(setup),
             measure=measures.online_loss,
             keep_learner=trial is None,
         )
