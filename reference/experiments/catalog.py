@@ -3,11 +3,40 @@
 import difflib
 import importlib
 import pkgutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from types import ModuleType
+from typing import Protocol, runtime_checkable
+
+from reference.experiments.claims import Report
+from reference.experiments.jobs import Job
+from reference.experiments.run_setup import RunSetup
+from reference.experiments.tuning import Search
 
 GROUPS = ("thesis", "continual", "beyond")
+
+
+class FigureModule(Protocol):
+    """The functions that a figure's module provides."""
+
+    def jobs(self, setup: RunSetup) -> Sequence[Job]:
+        """The work whose results the figure needs."""
+
+    def report(self, setup: RunSetup) -> Report:
+        """The drawing and its claims, once the jobs are done."""
+
+
+@runtime_checkable
+class TunedFigureModule(FigureModule, Protocol):
+    """One that also has settings to tune."""
+
+    def searches(self, setup: RunSetup) -> Sequence[Search]:
+        """The searches whose winners `jobs` looks up in `setup.winners`."""
+
+
+def searches(modules: Iterable[FigureModule], setup: RunSetup) -> list[Search]:
+    """Every search that these figures name, once."""
+    tuned = [module for module in modules if isinstance(module, TunedFigureModule)]
+    return list({each.name: each for module in tuned for each in module.searches(setup)}.values())
 
 
 def figures() -> dict[str, str]:
@@ -20,7 +49,7 @@ def figures() -> dict[str, str]:
     }
 
 
-def load(names: Iterable[str]) -> dict[str, ModuleType]:
+def load(names: Iterable[str]) -> dict[str, FigureModule]:
     """The modules that these names of figures and groups stand for."""
     known = figures()
     chosen: dict[str, str] = {}

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from reference.experiments.claims import RESAMPLES, Report, table
+from reference.experiments.store import write_beside_users
 from reference.runtime import npz
 
 VERSION = 1
@@ -14,6 +15,18 @@ PREAMBLE = f"""# Claims
 Written by `python run_all.py`. An interval is a 95% interval from {RESAMPLES:,} bootstrap resamples
 of the runs. A claim **holds** if all of its interval meets the criterion, **fails** if none of it
 does, and is otherwise **inconclusive**, as it also is with fewer than three runs."""
+MARK = rb"(\xef\xbb\xbf)?# Claims\s+Written by `python run_all\.py`"
+"""How every claims.md of ours begins, even after an editor or Git has changed its line ends."""
+NUMBER = int | float
+KEYS: dict[str, Any] = {
+    "id": str,
+    "claim": str,
+    "scale": str,
+    "verdict": str,
+    "measured": NUMBER | None,
+    "interval": list | None,
+}
+"""What every claim has."""
 
 
 def read(out: Path) -> dict[str, Any]:
@@ -23,28 +36,52 @@ def read(out: Path) -> dict[str, Any]:
         return {"version": VERSION, "claims": [], "notes": {}}
     try:
         document = json.loads(path.read_bytes())
-        document.setdefault("notes", {})
-        if document["version"] != VERSION:
-            raise ValueError(f"it has format {document['version']}; this release reads {VERSION}")
-        _markdown(document)
-    except (ValueError, TypeError, LookupError, AttributeError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise ValueError(f"cannot read {path}: {cause}. Move it, or choose another --out") from None
+        cause = _fault(document)
+    except (ValueError, RecursionError) as error:
+        cause = f"it is not valid JSON ({error})" if path.stat().st_size else "it is empty"
+    if cause:
+        raise ValueError(f"cannot read {path}: {cause}. Move it, or choose another --out")
+    document.setdefault("notes", {})
     return document
 
 
-def record(out: Path, figure: str, scale: str, report: Report) -> None:
-    """Replace one figure's claims and notes."""
+def _fault(document: Any) -> str | None:
+    """What keeps this JSON from being a file of claims, if anything does."""
+    if not isinstance(document, dict) or "version" not in document:
+        return 'it has no "version", so this command did not write it'
+    if document["version"] != VERSION:
+        return f"it has format {document['version']!r}, and this release reads {VERSION}"
+    if not isinstance(document.get("claims"), list):
+        return 'it has no list of "claims"'
+    notes = document.get("notes", {})
+    if not isinstance(notes, dict) or not all(isinstance(n, str | None) for n in notes.values()):
+        return 'its "notes" are not a text for each figure'
+    for number, claim in enumerate(document["claims"], 1):
+        for key, kind in KEYS.items():
+            if not isinstance(claim, dict) or key not in claim:
+                return f'claim {number} has no "{key}"'
+            if not isinstance(claim[key], kind):
+                return f'claim {number} has {claim[key]!r} for its "{key}"'
+        if [isinstance(end, NUMBER) for end in claim["interval"] or ()] not in ([], [True, True]):
+            return f'the "interval" of claim {number} is not two numbers'
+        if not isinstance(_figure(claim), str):
+            return f'the "figure" of claim {number} is not a name'
+    return None
+
+
+def record(out: Path, figure: str, scale: str, report: Report, options: str = "") -> None:
+    """Replace one figure's claims and notes. `options` are those that changed its runs."""
     document = read(out)
-    new = [asdict(claim) | {"scale": scale, "figure": figure} for claim in report.claims]
+    origin = {"scale": scale, "figure": figure} | ({"options": options} if options else {})
+    new = [asdict(claim) | origin for claim in report.claims]
     ids = {claim["id"] for claim in new}
     kept = [c for c in document["claims"] if _figure(c) != figure and c["id"] not in ids]
     document["claims"] = sorted(kept + new, key=_figure)
     document["notes"] = dict(sorted((document["notes"] | {figure: report.notes}).items()))
-    texts = {"claims.json": json.dumps(document, indent=1), "claims.md": _markdown(document)}
-    for name, text in texts.items():
-        with npz.replacing(out / name) as file:
-            file.write(f"{text}\n".encode())
+    with npz.replacing(out / "claims.json") as file:
+        file.write(f"{json.dumps(document, indent=1)}\n".encode())
+    text = f"{_markdown(document)}\n".encode(errors="backslashreplace")
+    write_beside_users(out / "claims.md", text, MARK)
 
 
 def _figure(claim: dict[str, Any]) -> str:
@@ -67,7 +104,6 @@ def _markdown(document: dict[str, Any]) -> str:
 def _row(claim: dict[str, Any]) -> list[object]:
     measured = "none" if claim["measured"] is None else f"{claim['measured']:.3g}"
     interval = "[{:.3g}, {:.3g}]".format(*claim["interval"]) if claim["interval"] else "none"
-    return [
-        f"`{claim['id']}`", claim["claim"], claim["scale"], claim.get("runs", ""),
-        measured, interval, claim.get("criterion", ""), f"**{claim['verdict']}**",
-    ]  # fmt: skip
+    scale = claim["scale"] + (f", `{claim['options']}`" if "options" in claim else "")
+    what = [f"`{claim['id']}`", claim["claim"], scale, claim.get("runs", "")]
+    return [*what, measured, interval, claim.get("criterion", ""), f"**{claim['verdict']}**"]

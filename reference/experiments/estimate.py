@@ -49,6 +49,7 @@ def _seconds_per_step(job: Training) -> float:
     learner, stream = job.start()
     steps = learner.longest_window()
     with warnings.catch_warnings(action="ignore"):
+        job.measure(learner, stream, steps)  # Untimed: it allocates, and on a GPU it compiles.
         while True:
             began = time.perf_counter()
             job.measure(learner, stream, steps)

@@ -73,7 +73,10 @@ def _read(module: str) -> tuple[str, frozenset[str]]:
 def _is_ours(module: str) -> bool:
     path = Path(__file__).parents[2].joinpath(*module.split("."))
     is_module = path.with_suffix(".py").is_file() or (path / "__init__.py").is_file()
-    return module.partition(".")[0] == "reference" and is_module
+    if module.partition(".")[0] != "reference" or not is_module:
+        return False
+    # Windows and macOS ignore case, and would take the class OML for the module oml.
+    return path.name in {entry.stem for entry in path.parent.iterdir()}
 
 
 def _digest(text: str) -> str:

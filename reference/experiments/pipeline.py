@@ -1,23 +1,29 @@
 """From figure modules to files: tune, train, draw, and judge the claims."""
 
+import io
+import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from types import ModuleType
 
 import numpy as np
 
-from reference.experiments import claims_file, runner, tuning
+from reference.experiments import catalog, claims_file, options, runner, tuning
+from reference.experiments.catalog import FigureModule
 from reference.experiments.claims import Report
 from reference.experiments.estimate import estimate
 from reference.experiments.jobs import Job, Training
 from reference.experiments.run_setup import RunSetup
+from reference.experiments.store import write_beside_users
 from reference.experiments.workers import Workers
-from reference.runtime import npz
+
+NO_CAUSE = "no overshoot was seen before it, and the cause is not known"
+PNG_MARK = rb"\x89PNG.{33}pHYs\0\0\x10\xeb"
+"""How our images begin: they name no software, and have 110 dots an inch (0x10eb a metre)."""
 
 
 def produce(
-    figures: Mapping[str, ModuleType], setup: RunSetup, workers: Workers,
+    figures: Mapping[str, FigureModule], setup: RunSetup, workers: Workers,
     tune: bool | None = None, estimate_only: bool = False,
 ) -> None:  # fmt: skip
     """Write the figures and their claims, doing only the work that the store does not hold."""
@@ -29,10 +35,18 @@ def produce(
         return [job for module in figures.values() for job in module.jobs(setup)]
 
     claims_file.read(setup.store.out)
+    searches = catalog.searches(figures.values(), setup)
     needed = [
         search.holding(setup.overrides) if search.carries_over else search
-        for search in tuning.look_up(tuning.searches_of(figures.values(), setup), setup, tune)
+        for search in tuning.look_up(searches, setup, tune)
     ]
+    effects = {name: options.effects(module, setup) for name, module in figures.items()}
+    options.warn_of_unused(effects)
+    if tune is not None and not searches:
+        print(f"--{'' if tune else 'no-'}tune changes nothing in these figures.", file=sys.stderr)
+    if tune is False and needed:
+        names = ", ".join(search.name for search in needed)
+        print(f"Despite --no-tune, these have no winner to borrow: {names}.", file=sys.stderr)
     if setup.scale == "thesis" or estimate_only:
         jobs = all_jobs()
         for search in needed:
@@ -47,7 +61,9 @@ def produce(
         tuning.search_all([search for search in needed if search.carries_over == first], setup, run)
     run(all_jobs(), "Running")
     for name, module in figures.items():
-        _publish(name, module.report(setup), divergences(module.jobs(setup), setup), setup)
+        diverged = divergences(module.jobs(setup), setup)
+        used = " ".join(option for option, matters in effects[name].items() if matters)
+        _publish(name, module.report(setup), diverged, used, setup)
 
 
 def divergences(jobs: Iterable[Job], setup: RunSetup) -> list[str]:
@@ -58,21 +74,21 @@ def divergences(jobs: Iterable[Job], setup: RunSetup) -> list[str]:
             result = setup.result(job)
             for run in np.flatnonzero(result["diverged_at"] >= 0):
                 step, overshot = result["diverged_at"][run], result["overshot_at"][run]
-                cause = "the head overshot" if 0 <= overshot <= step else "too high a learning rate"
+                cause = "likely cause: the head overshot" if 0 <= overshot <= step else NO_CAUSE
                 who = f"{job.learner.__name__}, seed {job.seeds[run]}"
-                lines.append(f"{who}, diverged at step {step:,} (likely cause: {cause})")
+                lines.append(f"{who}, diverged at step {step:,} ({cause})")
     return lines
 
 
-def _publish(name: str, report: Report, diverged: list[str], setup: RunSetup) -> None:
+def _publish(name: str, report: Report, diverged: list[str], used: str, setup: RunSetup) -> None:
     if diverged:
         heading = f"Runs that diverged, all counted above: {len(diverged)}."
         listing = "\n".join(f"- {line}" for line in diverged)
         report = replace(report, notes=f"{report.notes}\n\n{heading}\n\n{listing}".strip())
-    path = setup.store.out / f"{name}.png"
-    with npz.replacing(path) as file:
-        report.figure.savefig(file, format="png", metadata={"Software": None})
-    claims_file.record(setup.store.out, name, setup.scale, report)
+    image = io.BytesIO()
+    report.figure.savefig(image, format="png", metadata={"Software": None})
+    path = write_beside_users(setup.store.out / f"{name}.png", image.getvalue(), PNG_MARK)
+    claims_file.record(setup.store.out, name, setup.scale, report, used)
     verdicts = Counter(claim.verdict for claim in report.claims)
     tally = [f"{verdict}: {n}" for verdict, n in verdicts.items()]
     tally += [f"diverged runs: {len(diverged)}"] * bool(diverged)

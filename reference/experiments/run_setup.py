@@ -24,7 +24,7 @@ class NoMethodError(ValueError):
 
 @dataclass
 class RunSetup:
-    """A figure module has `jobs(setup)` and `report(setup)`, and may have `searches(setup)`."""
+    """The argument of a `catalog.FigureModule`'s functions."""
 
     store: Store
     scale: str = "quick"
@@ -69,14 +69,18 @@ class RunSetup:
             raise NoMethodError(f"its methods are {', '.join(names)}")
         return chosen
 
+    def overrides_for(self, training: Training) -> Settings:
+        """Those of the user's settings that this training's learner has."""
+        known = {field.name for field in fields(training.learner)}
+        return {name: value for name, value in self.overrides.items() if name in known}
+
     def trainings(self, training: Training) -> list[Training]:
         """A training with the user's settings, split into jobs.
 
         Small networks, and any on a GPU, are fastest with all seeds in one batch. Large ones on a
         CPU are fastest alone. The results are the same bit for bit.
         """
-        known = {field.name for field in fields(training.learner)}
-        overrides = {name: value for name, value in self.overrides.items() if name in known}
+        overrides = self.overrides_for(training)
         settings = {"dtype": "float32", **training.settings, **overrides, "backend": self.backend}
         alone = self.scale == "thesis" and self.backend == "numpy"
         batches = [(seed,) for seed in training.seeds] if alone else [training.seeds]

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterable
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
@@ -41,9 +41,11 @@ def run(jobs: Iterable[Job], store: Store, workers: Workers, seconds: float, lab
                 state = store.load(source) if source else None
                 future = workers.executor.submit(sitting, job, name, state, seconds)
                 running[future] = name, time.monotonic()
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            # On Windows, Ctrl-C is noticed only when a wait ends.
+            ended = wait(running, timeout=1, return_when=FIRST_COMPLETED).done
+            for future in sorted(ended, key=_failed):  # Save the others before a failure is raised.
                 name, began = running.pop(future)
-                state = _result(future)
+                state = future.result()
                 store.save(todo[name], state)
                 before, progress[name] = progress[name], float(state["progress"])
                 pace = (time.monotonic() - began) / max(progress[name] - before, 1e-12)
@@ -83,10 +85,5 @@ def _waits_for(job: Job) -> str | None:
     return job_names.name(job.after) if isinstance(job, Call) and job.after else None
 
 
-def _result(future: Future[State]) -> State:
-    try:
-        return future.result()
-    except BrokenExecutor:
-        raise RuntimeError(
-            "a worker was killed, perhaps for lack of memory; try fewer --workers"
-        ) from None
+def _failed(future: Future[State]) -> bool:
+    return future.cancelled() or future.exception() is not None

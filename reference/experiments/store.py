@@ -1,6 +1,8 @@
 """The folder that holds each job's latest state, a .npz file a job (docs/formats.md)."""
 
+import itertools
 import math
+import re
 import sys
 import zipfile
 from collections.abc import Iterator
@@ -29,6 +31,11 @@ class Store:
     def locked(self) -> Iterator[None]:
         """Have the output folder to ourselves, after waiting for any other run that has it."""
         self.folder.mkdir(parents=True, exist_ok=True)
+        ignore = self.folder / ".gitignore"
+        if not any(self.folder.iterdir()):  # Otherwise it could hide a user's files from Git.
+            ignore.write_bytes(b"*\n")
+        elif not ignore.is_file() or ignore.read_bytes().strip() != b"*":
+            print(f"Leaving {ignore} to you; Git may list the saved runs.", file=sys.stderr)
         lock = filelock.FileLock(self.folder / ".lock")
         try:
             lock.acquire(blocking=False)
@@ -36,7 +43,6 @@ class Store:
             print(f"Another run is using {self.out}; waiting for it to end.", file=sys.stderr)
             lock.acquire()
         try:
-            (self.folder / ".gitignore").write_text("*\n")
             for folder in self.out, self.folder:
                 for leftover in folder.glob(f".*.{'[0-9a-f]' * 32}.partial"):
                     leftover.unlink()
@@ -70,6 +76,27 @@ class Store:
                   file=sys.stderr)  # fmt: skip
             return None
         return state
+
+
+def write_beside_users(path: Path, content: bytes, mark: bytes) -> Path:
+    """Write to `path`, or to NAME-2, NAME-3, … if a user's own file is there. Return where.
+
+    A file is ours, and is replaced, if its beginning matches the regular expression `mark`.
+    """
+
+    def is_free(path: Path) -> bool:
+        if not path.is_file():
+            return not path.exists()
+        with path.open("rb") as file:
+            return re.match(mark, file.read(1024), re.DOTALL) is not None
+
+    others = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    free = next(filter(is_free, itertools.chain([path], others)))
+    if free != path:
+        print(f"Keeping your own {path}, and writing {free.name} beside it.", file=sys.stderr)
+    with npz.replacing(free) as file:
+        file.write(content)
+    return free
 
 
 def _read(path: Path) -> State:

@@ -1,14 +1,21 @@
 """Where jobs run: local processes or a Dask cluster, behind `concurrent.futures.Executor`."""
 
 import importlib
+import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 from typing import NamedTuple
+
+CONNECT_SECONDS = 10
+"""How long a Dask scheduler has to answer."""
+MOST_ON_WINDOWS = 61
+"""The largest pool that `ProcessPoolExecutor` accepts there."""
 
 
 class Workers(NamedTuple):
@@ -26,10 +33,19 @@ def cores() -> int:
 @contextmanager
 def local(count: int) -> Iterator[Workers]:
     """Processes that start when they are needed and never outlive this one."""
+    if sys.platform == "win32" and count > MOST_ON_WINDOWS:
+        count = MOST_ON_WINDOWS
+        print(f"Using {count} workers, the most that Windows allows.", file=sys.stderr)
+    # threadpoolctl cannot limit Apple's Accelerate, which reads this when a worker starts.
+    os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
     others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _serve_parent)
     try:
         yield Workers(pool, lambda: count)
+    except BrokenExecutor:
+        raise RuntimeError(
+            "a worker was killed, perhaps for lack of memory; try fewer --workers"
+        ) from None
     except BaseException:
         for process in set(multiprocessing.active_children()) - others:
             process.terminate()
@@ -42,15 +58,41 @@ def local(count: int) -> Iterator[Workers]:
 def cluster(address: str) -> Iterator[Workers]:
     """The workers of a Dask scheduler. It hands a lost worker's job to another."""
     try:
-        distributed = importlib.import_module("distributed")
+        dask, distributed = map(importlib.import_module, ["dask", "distributed"])
     except ImportError:
         raise RuntimeError('--scheduler needs Dask: run pip install "dask[distributed]"') from None
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # We report its failures.
     try:
-        client = distributed.Client(address, timeout=10, set_as_default=False)
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise RuntimeError(f"no Dask scheduler answers at {address}: {error}") from None
-    with client:
-        yield Workers(client.get_executor(pure=False), lambda: sum(client.nthreads().values()) or 1)
+    lost = RuntimeError(f"lost the Dask scheduler at {address}")
+    threads = None
+
+    def slots() -> int:
+        nonlocal threads
+        try:
+            before, threads = threads, sum(client.nthreads().values())
+        except OSError:
+            raise lost from None
+        if threads == 0 and before != 0:
+            print(f"The cluster at {address} has no workers; waiting for one.", file=sys.stderr)
+        return threads or 1
+
+    # A state travels inside its task, however large, so that the scheduler can send it again.
+    # Scattered ahead, as Dask's warning advises, it would be lost with the worker that held it.
+    with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+        try:
+            yield Workers(client.get_executor(pure=False), slots)
+        except distributed.KilledWorker:
+            raise RuntimeError(
+                "a job killed each Dask worker that tried it, perhaps for lack of memory; "
+                "raise the workers' --memory-limit"
+            ) from None
+        except Exception as error:
+            if isinstance(error, CancelledError) or client.status != "running":
+                raise lost from None
+            raise
 
 
 def _serve_parent() -> None:

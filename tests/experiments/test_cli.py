@@ -1,0 +1,72 @@
+"""The command line, as a user meets it."""
+
+import json
+
+import pytest
+
+from reference.experiments.cli import main
+from tests.experiments.support import results
+
+
+def test_the_smoke_run_draws_every_figure_and_judges_its_claims(tmp_path):
+    assert main(["--scale", "smoke", "--out", str(tmp_path)]) == 0
+    figures = [f"figure_{number}" for number in ("4_3", "4_4", "4_5", "5_2", "6_1")]
+    assert set(results(tmp_path)) == {"claims.json", "claims.md", *(f"{f}.png" for f in figures)}
+    written, text = json.loads(results(tmp_path)["claims.json"]), results(tmp_path)["claims.md"]
+    assert written["version"] == 1
+    assert {claim["figure"] for claim in written["claims"]} == set(figures)
+    assert len({claim["id"] for claim in written["claims"]}) == len(written["claims"])
+    for claim in written["claims"]:
+        assert claim.keys() >= {"id", "claim", "scale", "measured", "interval", "verdict"}
+        assert claim["id"].encode() in text
+    assert (tmp_path / "runs" / ".gitignore").read_text() == "*\n"
+
+
+def test_the_thesis_scale_estimates_before_it_starts(tmp_path, capsys):
+    options = [
+        "--scale",
+        "thesis",
+        "--methods",
+        "OML",
+        "--width",
+        "4",
+        "--set",
+        "learning_rate=0.1",
+    ]
+    assert main(["figure_4_3", "figure_5_2", *options, "--estimate", "--out", str(tmp_path)]) == 0
+    printed = capsys.readouterr()
+    assert "Estimate: 39 trainings" in printed.out  # 30 seeds, and Table 4.1's 9 pairs of betas.
+    assert "Skipping figure_5_2" in printed.err
+    assert not any(tmp_path.glob("runs/*.npz"))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["figure_43"], "try figure_4_"),
+        (["--scale", "huge"], "--scale"),
+        (["--seeds", "0"], "--seeds"),
+        (["--steps", "1.5"], "--steps"),
+        (["--width", "1e6"], "the limit is"),
+        (["--methods", "OML,MAML"], "--methods MAML"),
+        (["--set", "momentum=1"], "--set momentum"),
+        (["figure_4_3", "--set", "k=0"], "k must be at least 1"),
+        (["--set", "k=10"], "what OML-k5 stands for"),
+        (["--set", "k"], "NAME=VALUE"),
+        (["--workers", "2", "--scheduler", "x"], "not allowed with"),
+    ],
+)
+def test_misuse_is_named_before_anything_is_written(options, message, tmp_path, capsys):
+    with pytest.raises(SystemExit) as stopped:
+        main([*options, "--out", str(tmp_path / "out")])
+    assert stopped.value.code == 2 and message in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_methods_and_tuning_are_said_to_be_ignored_where_they_are(tmp_path, capsys):
+    figures = ["figure_1_1", "figure_maml", "--methods", "MAML"]
+    assert main([*figures, "--tune", "--estimate", "--out", str(tmp_path)]) == 0
+    assert capsys.readouterr().err.splitlines() == [
+        "--methods changes nothing in figure_1_1.",
+        "--tune changes nothing in these figures.",
+    ]

@@ -1,0 +1,56 @@
+import json
+
+import numpy as np
+
+from reference.experiments import catalog, tuning
+from reference.experiments.jobs import Training
+from reference.experiments.run_setup import RunSetup
+from reference.experiments.store import Store
+from tests.experiments.support import (
+    STORED,
+)
+
+
+def test_a_staged_search_keeps_the_best_so_far_and_records_it(tmp_path):
+    def score(jobs):
+        (trial,) = jobs
+        return np.nan if trial["a"] == 0 else abs(trial["a"] - 2) + abs(trial["b"] - 5)
+
+    setup, ran = RunSetup(Store(tmp_path)), []
+    stages = [{"a": (0, 1, 2, 3)}, {"b": (5, 9)}, {"a": (7,)}]
+    search = tuning.Search("toy", stages, lambda trial: [trial], score, start={"b": 1})
+    assert tuning.look_up([search], setup, tune=False) == [search]
+    tuning.search_all([search], setup, lambda jobs, label: ran.extend(jobs))
+    assert setup.winners == {"toy": {"a": 2, "b": 5}} and len(ran) == 7
+    record = json.loads((tmp_path / "winners" / "toy.quick.json").read_bytes())
+    assert (record["settings"], record["best"][0]) == ({"a": 2, "b": 5}, [0, {"a": 2, "b": 5}])
+
+
+def test_every_quick_search_has_a_recorded_winner_from_its_grid_and_unreported_seeds(tmp_path):
+    setup = RunSetup(Store(tmp_path))
+    modules = [
+        module
+        for module in catalog.load(["thesis", "beyond"]).values()
+        if hasattr(module, "searches")
+    ]
+    for search in {s.name: s for module in modules for s in module.searches(setup)}.values():
+        assert tuning.look_up([search], setup, None) == [], search.name
+        for name, value in setup.winners[search.name].items():
+            tried = [
+                search.start.get(name),
+                *(v for grid in search.stages for v in grid.get(name, ())),
+            ]
+            assert value in json.loads(json.dumps(tried)), (search.name, name)
+        for job in search.jobs(setup.winners[search.name]):
+            seeds = job.seeds if isinstance(job, Training) else job.arguments["task_seeds"]
+            assert min(seeds) >= 1_000_000
+
+
+def test_a_winners_file_in_format_1_is_used(tmp_path, monkeypatch):
+    monkeypatch.setattr(tuning, "RECORDED", STORED)
+    setup, search = (
+        RunSetup(Store(tmp_path), "smoke"),
+        tuning.Search("sine-Random-RLN", [], None, None),
+    )
+    assert tuning.look_up([search], setup, None) == []
+    assert setup.winners[search.name] == {"betas": [0.9, 0.999], "learning_rate": 0.03}
