@@ -18,8 +18,8 @@ RANKING = (
 )
 PUBLISHED = {1: 0.67, 5: 0.38, 10: 0.35}
 """MAML's error after this many steps on five points."""
-BLOW_UP = 100
-"""Adaptation to a wave has diverged if its error passes this. Predicting 0 costs at most 13."""
+INNER_RATE = 0.001
+"""What the authors' code uses on the sinusoid. Their paper says 0.01."""
 
 
 def study(setup: RunSetup) -> Study:
@@ -27,6 +27,7 @@ def study(setup: RunSetup) -> Study:
         "widths": setup.widths(smoke=(8,), quick=(40, 40), thesis=(40, 40)),
         "iterations": setup.pick(smoke=5, quick=3000, thesis=70_000),
         "test_tasks": setup.pick(smoke=5, quick=300, thesis=2000),
+        "inner_rate": INNER_RATE,
     }
     methods = {name: Method({"order": order}) for name, order in ORDERS.items()}
     return Study(setup, "sinusoid", sinusoids.run, common, methods)
@@ -40,17 +41,11 @@ def report(setup: RunSetup) -> Report:
     plan = study(setup)
     results, colours = plan.results(), reporting.colours(plan)
     errors = reporting.each(results, lambda errors: errors.mean(axis=2), "errors")
-    stable = reporting.each(results, lambda errors: errors.max(axis=3) < BLOW_UP, "errors")
-    trimmed = {
-        method: result["errors"].mean(axis=2, where=stable[method][..., None])
-        for method, result in results.items()
-    }
     caption = (
         f"A {drawing.network(plan.common['widths'])} MLP after {plan.common['iterations']:,} outer "
-        f"steps (the paper: 70,000), each on 25 waves with 10 points to adapt on. Errors are "
-        f"means over {plan.common['test_tasks']:,} fresh waves, less the "
-        f"{sum((~kept).sum() for kept in stable.values())} in all on which adaptation diverged; "
-        f"the claims count those too. {reporting.runs(plan)}"
+        f"steps (the paper: 70,000), each on 25 waves with 10 points to adapt on at a rate of "
+        f"{INNER_RATE}. Pre-training adapts at its best rate. Errors are means over "
+        f"{plan.common['test_tasks']:,} fresh waves. {reporting.runs(plan)}"
     )
     figure, ((example, *panels),) = drawing.new_figure(
         "MAML on the sinusoid", caption, columns=3, size=(13, 4.2)
@@ -61,7 +56,7 @@ def report(setup: RunSetup) -> Report:
     example.set(title="The first test wave, after 10 steps", xlabel="x", ylabel="y")
     for method, result in results.items():
         example.plot(grid, result["fits"][0, -1], color=colours[method])
-        for axes, runs in zip(panels, trimmed[method].swapaxes(0, 1), strict=True):
+        for axes, runs in zip(panels, errors[method].swapaxes(0, 1), strict=True):
             drawing.band(axes, np.arange(runs.shape[1]), runs, method, colours[method], marker=".")
     for axes, shots in zip(panels, sinusoids.TEST_SHOTS, strict=True):
         axes.set(title=f"From {shots} points", xlabel="Gradient steps", ylabel="Mean squared error")
@@ -78,14 +73,12 @@ def report(setup: RunSetup) -> Report:
             text = f"MAML's error on 5 points at step {step} is below the published {value}"
             name = f"sinusoid-maml-step-{step}-as-published"
             claims.append(claim(name, text, errors["MAML"][:, 0, step], below=value))
-    rows = []
-    for method, kept in stable.items():
-        for i, shots in enumerate(sinusoids.TEST_SHOTS):
-            rows.append((method, shots, "all", *_cells(errors[method][:, i])))
-            if lost := (~kept[:, i]).sum():
-                which = f"all but the {lost} of {kept[:, i].size:,} that diverged"
-                rows.append((method, shots, which, *_cells(trimmed[method][:, i])))
-    header = "method", "points", "waves", *(f"error at step {step}" for step in PUBLISHED)
+    rows = [
+        (method, shots, *_cells(runs[:, i]))
+        for method, runs in errors.items()
+        for i, shots in enumerate(sinusoids.TEST_SHOTS)
+    ]
+    header = "method", "points", *(f"error at step {step}" for step in PUBLISHED)
     return Report(figure, claims, table(header, rows))
 
 

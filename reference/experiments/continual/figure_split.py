@@ -18,6 +18,8 @@ RANKING = {
     "task": [(method, "Fine-tuning") for method in ("EWC", "LwF", "GEM", "Joint")],
     "class": [("GEM", "EWC"), ("GEM", "LwF"), ("Joint", "GEM")],
 }
+PUBLISHED = {"task": {"EWC": 0.977, "LwF": 0.996}, "class": {"EWC": 0.198, "LwF": 0.242}}
+"""Hsu et al.'s average accuracies on MNIST."""
 
 
 def study(setup: RunSetup, scenario: str) -> Study:
@@ -92,8 +94,6 @@ def report(setup: RunSetup) -> Report:
 
 def _level(scenario: str, method: str, accuracies: Array) -> Claim:
     name = slug(f"split {scenario} {method} as published")
-    if scenario == "task":
-        text = f"{method} reaches 98% on task-incremental split MNIST"
-        return claim(name, text, accuracies, above=0.98)
-    text = f"{method} is within five points of 20% on class-incremental split MNIST"
-    return claim(name, text, accuracies, above=0.15, below=0.25)
+    value = PUBLISHED[scenario][method]
+    text = f"{method} is within 0.03 of its published {value} on {scenario}-incremental split MNIST"
+    return claim(name, text, accuracies, above=value - 0.03, below=value + 0.03)

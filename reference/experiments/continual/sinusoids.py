@@ -9,7 +9,7 @@ from reference.experiments.jobs import State
 from reference.mlp import Network
 
 TASKS_PER_STEP, TRAINING_SHOTS = 25, 10
-INNER_RATE, OUTER_RATE = 0.01, 1e-3
+OUTER_RATE = 1e-3
 FINE_TUNING_RATES = 0.001, 0.002, 0.005, 0.01, 0.02, 0.05
 TEST_SHOTS, TEST_STEPS = (5, 10), 10
 GRID = np.linspace(-5, 5, 100, dtype=np.float32)[:, None]
@@ -31,7 +31,9 @@ def sample(waves: Array, shots: int, rng: np.random.Generator) -> maml.Batch:
     return x, wave(waves, x)
 
 
-def run(seed: int, widths: list[int], iterations: int, test_tasks: int, order: int) -> State:
+def run(
+    seed: int, widths: list[int], iterations: int, test_tasks: int, order: int, inner_rate: float
+) -> State:
     """Train with the gradient of this order, or with no inner step at order 0. Then test.
 
     MAML adapts at the rate that it was trained for. Order 0 takes the best on other waves.
@@ -43,7 +45,7 @@ def run(seed: int, widths: list[int], iterations: int, test_tasks: int, order: i
         x, y = sample(draw_waves((TASKS_PER_STEP,), rng), 2 * TRAINING_SHOTS, rng)
         if order:
             train, held_out = zip(np.split(x, 2, axis=1), np.split(y, 2, axis=1), strict=True)
-            each = maml.gradient(network, train, held_out, INNER_RATE, first_order=order == 1)
+            each = maml.gradient(network, train, held_out, inner_rate, first_order=order == 1)
             gradient = each.mean(axis=0)
         else:
             pooled = x.reshape(-1, 1), y.reshape(-1, 1)
@@ -55,7 +57,7 @@ def run(seed: int, widths: list[int], iterations: int, test_tasks: int, order: i
         return np.nan_to_num(errors[..., 1:].mean(), nan=np.inf)
 
     with np.errstate(over="ignore", invalid="ignore"):  # Some of the rates diverge.
-        rate = INNER_RATE if order else min(FINE_TUNING_RATES, key=cost)
+        rate = inner_rate if order else min(FINE_TUNING_RATES, key=cost)
     return evaluate(network, rate, test_tasks, np.random.default_rng((seed, 0)))
 
 
