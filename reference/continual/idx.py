@@ -1,21 +1,25 @@
-"""Reading a folder in MNIST's format: four IDX files of unsigned bytes, gzipped or not."""
+"""Reading an image set in MNIST's format: four IDX files, gzipped or not, or Keras's .npz."""
 
 import gzip
 import math
 import os
+import warnings
+import zipfile
 import zlib
 from pathlib import Path
-from typing import IO, NamedTuple, cast
+from typing import IO, Any, NamedTuple, cast
 
 import numpy as np
 
 from reference.backend import Array
+from reference.continual import downloads
+from reference.continual.downloads import ImageSet
+from reference.runtime import npz
+from reference.runtime.checkpoint import DAMAGE
 
-MAX_BYTES = 2**28
-"""The most data in one file, unpacked: over five times MNIST's training images."""
-SUBFOLDERS = ("", "raw", "*/raw")
-"""Where the files may be. torchvision puts them in ROOT/MNIST/raw."""
-STEMS = ("train-images-idx3", "train-labels-idx1", "t10k-images-idx3", "t10k-labels-idx1")
+MAX_BYTES = 2**30
+"""The most data in one array, unpacked: about twice EMNIST's largest."""
+KERAS_NAMES = "x_train", "y_train", "x_test", "y_test"
 
 
 class Images(NamedTuple):
@@ -28,9 +32,12 @@ class Images(NamedTuple):
 
 
 def read_folder(folder: str | os.PathLike[str]) -> Images:
-    """The four arrays, as bytes. Any error names the file that caused it."""
-    paths = find(Path(folder))
-    data = Images(*(read(path, ndim) for path, ndim in zip(paths, (3, 1, 3, 1), strict=True)))
+    """The four arrays, as bytes. To choose among a folder's sets, name any file of one instead.
+
+    Any error names the file that caused it.
+    """
+    chosen = choose(Path(folder))
+    data, paths = Images(*(read_part(chosen, i) for i in range(4))), chosen.files
     for i in 0, 2:
         if len(data[i]) != len(data[i + 1]):
             raise ValueError(
@@ -39,34 +46,63 @@ def read_folder(folder: str | os.PathLike[str]) -> Images:
             )
     if (test := data.test_images.shape[1:]) != (train := data.train_images.shape[1:]):
         raise ValueError(f"{paths[2]} has images of shape {test}, but {paths[0]} has {train}")
+    if chosen.prefix.startswith("emnist-letters-") and data[1].all() and data[3].all():
+        return Images(data[0], data[1] - 1, data[2], data[3] - 1)  # Its files count from 1.
     return data
 
 
-def find(folder: Path) -> list[Path]:
-    """The four files, in the order of `Images`."""
-    if not folder.is_dir():
-        raise NotADirectoryError(f"{folder} is not a folder")
-    for subfolder in SUBFOLDERS:
-        places = sorted(folder.glob(subfolder)) if subfolder else [folder]
-        places = [place for place in places if any(_spellings(place, stem) for stem in STEMS)]
-        if len(places) > 1:
-            raise ValueError(
-                f"{folder} has several data sets: name {' or '.join(map(str, places))}"
-            )
-        if places:
-            break
-    place = places[0] if places else folder
-    if missing := [stem for stem in STEMS if not _spellings(place, stem)]:
-        raise FileNotFoundError(f"{place} has no {missing[0]}-ubyte, gzipped or not")
-    return [_spellings(place, stem)[0] for stem in STEMS]
+def choose(path: Path) -> ImageSet:
+    """The set that `path` stands for. Copies with equal contents count as one."""
+    sets = downloads.find(path)
+    usual = downloads.usual(path, sets)
+    chosen = usual or sets[0]
+    others = [found for found in sets if found != chosen and not _same(found, chosen)]
+    if others:
+        names = " or ".join(str(found.example()) for found in [chosen, *others])
+        message = f"{path} has several data sets: choose one by naming {names}"
+        if not usual:
+            raise ValueError(message)
+        warnings.warn(f"{message}. The first is used.", stacklevel=3)
+    return chosen
 
 
-def read(path: Path, ndim: int) -> Array:
-    """One file. Its first bytes, not its name, say whether it is gzipped."""
+def read_part(found: ImageSet, part: int) -> Array:
+    """One of the four arrays, counted in the order of `Images`."""
+    path, ndim = found.files[part], 1 if part % 2 else 3
+    if path is None:
+        name = downloads.PARTS[part].replace("t10k", "test" if found.prefix else "t10k")
+        raise FileNotFoundError(f"{found.place} has no {found.prefix}{name}, gzipped or not")
+    if path.suffix == ".npz":
+        return read_keras(path, KERAS_NAMES[part], ndim)
+    if ndim == 1 and path.name.removesuffix(".gz").endswith("idx2-int"):
+        return _as_bytes(read(path, 2, ">i4")[:, 0], path)  # QMNIST: the class, then its source.
+    if ndim == 3 and found.prefix.startswith("emnist-"):
+        return np.ascontiguousarray(read(path, 3).mT)  # Its files go column by column.
+    return read(path, ndim)
+
+
+def read_keras(path: Path, name: str, ndim: int) -> Array:
+    """One array of a .npz file. Nothing is unpickled."""
+
+    def accept(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        if len(shape) != ndim or dtype.kind not in "iu":
+            raise ValueError(f"{name} is {shape} of {dtype}, not integers with {ndim} axes")
+        _count_bytes(shape, dtype)
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            array = npz.read_member(archive, name, accept)
+    except DAMAGE as error:
+        raise ValueError(f"cannot read {path}: {error}") from None
+    return _as_bytes(array, path)
+
+
+def read(path: Path, ndim: int, dtype: str = "u1") -> Array:
+    """One IDX file. Its first bytes, not its name, say whether it is gzipped."""
     with path.open("rb") as raw:
         file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
         try:
-            return _parse(cast(IO[bytes], file), ndim)
+            return _parse(cast(IO[bytes], file), ndim, np.dtype(dtype))
         except EOFError:
             raise ValueError(f"{path} is truncated: its gzip stream ends early") from None
         except (gzip.BadGzipFile, zlib.error) as error:
@@ -75,23 +111,36 @@ def read(path: Path, ndim: int) -> Array:
             raise ValueError(f"{path} {error}") from None
 
 
-def _parse(file: IO[bytes], ndim: int) -> Array:
-    header, magic = file.read(4 + 4 * ndim), bytes([0, 0, 8, ndim])
+def _parse(file: IO[bytes], ndim: int, dtype: np.dtype[Any]) -> Array:
+    header, magic = file.read(4 + 4 * ndim), bytes([0, 0, 8 if dtype == "u1" else 12, ndim])
     if len(header) >= 4 and header[:4] != magic:
         raise ValueError(f"has the magic number 0x{header[:4].hex()}, not 0x{magic.hex()}")
     if len(header) < 4 + 4 * ndim:
         raise ValueError("is truncated: its header is incomplete")
     shape = tuple(np.frombuffer(header[4:], ">u4").tolist())
-    if not 0 < (size := math.prod(shape)) <= MAX_BYTES:
-        raise ValueError(f"claims the shape {shape}; it must hold 1 to {MAX_BYTES:,} bytes")
+    size = _count_bytes(shape, dtype)
     data = file.read(size + 1)
     if len(data) != size:
         trouble = "is truncated" if len(data) < size else "has data past its end"
         raise ValueError(f"{trouble}: the shape {shape} takes {size:,} bytes")
-    return np.frombuffer(data, np.uint8).reshape(shape)
+    return np.frombuffer(data, dtype).reshape(shape)
 
 
-def _spellings(place: Path, stem: str) -> list[Path]:
-    names = f"{stem}-ubyte", f"{stem}-ubyte".replace("-idx", ".idx")
-    paths = [place / f"{name}{suffix}" for suffix in ("", ".gz") for name in names]
-    return [path for path in paths if path.is_file()]
+def _count_bytes(shape: tuple[int, ...], dtype: np.dtype[Any]) -> int:
+    if not 0 < (size := math.prod(shape) * dtype.itemsize) <= MAX_BYTES:
+        raise ValueError(f"claims the shape {shape}; it must hold 1 to {MAX_BYTES:,} bytes")
+    return size
+
+
+def _as_bytes(array: Array, path: Path) -> Array:
+    if array.min() < 0 or array.max() > 255:
+        raise ValueError(f"{path} has values from {array.min()} to {array.max()}, not 0 to 255")
+    return array.astype(np.uint8, order="C")
+
+
+def _same(one: ImageSet, other: ImageSet) -> bool:
+    """Whether both can be read and are equal. The small arrays come first."""
+    try:
+        return all(np.array_equal(read_part(one, i), read_part(other, i)) for i in (3, 1, 2, 0))
+    except (ValueError, OSError):
+        return False

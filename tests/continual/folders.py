@@ -15,13 +15,24 @@ def encode(array):
     return header + array.astype(np.uint8).tobytes()
 
 
-def write(folder, zipped=False, dotted=False, seed=0):
-    """Images of 5×6 in the classes 1 to 4. Returns the four arrays."""
+def draw(seed=0):
+    """The four arrays of a set of 5×6 images in the classes 1 to 4."""
     rng, arrays = np.random.default_rng(seed), []
     for count in 48, 12:
         arrays += [rng.integers(256, size=(count, 5, 6)), 1 + np.arange(count) % 4]
-    folder.mkdir(parents=True, exist_ok=True)
+    return arrays
+
+
+def write(folder, zipped=False, dotted=False, seed=0, prefix="", wrapped=False):
+    """Returns the four arrays. With a prefix, t10k is called test, as in EMNIST and QMNIST."""
+    arrays = draw(seed)
     for name, array in zip(NAMES, arrays, strict=True):
-        path = folder / (name.replace("-idx", ".idx" if dotted else "-idx") + ".gz" * zipped)
+        name = prefix + name.replace("t10k", "test") if prefix else name
+        path = (
+            folder
+            / (name * wrapped)
+            / (name.replace("-idx", ".idx" if dotted else "-idx") + ".gz" * zipped)
+        )
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(gzip.compress(encode(array)) if zipped else encode(array))
     return arrays

@@ -55,6 +55,14 @@ def test_tuning_divides_the_training_images(folder):
     assert set(held_out.labels) == {0, 1, 2, 3}
 
 
+def test_a_link_to_one_file_stands_for_its_set(folder):
+    for name in folders.NAMES:
+        (folder / name).rename(blob := folder / f"blob{folders.NAMES.index(name)}")
+        (folder / name).symlink_to(blob)
+    by_file = images.source(folder / folders.NAMES[0], None)
+    assert by_file["digest"] == images.source(folder, None)["digest"]
+
+
 def test_changed_images_get_other_jobs(folder):
     setup = RunSetup(Store(folder), "smoke", data=folder)
     tuning.look_up(figure_permuted.searches(setup), setup, None)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reference.backend import Array
-from reference.continual import idx
+from reference.continual import downloads, idx
 from reference.experiments.jobs import Settings
 
 MNIST = "25c98f992c005963b742"
@@ -29,7 +29,9 @@ class Labelled(NamedTuple):
 
 def source(folder: Path | None, per_class: int | None) -> dict[str, Any]:
     """Check the data, and describe it for a job. Other contents get another description."""
-    place = None if folder is None else str(folder.resolve())
+    place = None
+    if folder is not None:  # A link to a file must keep its name, which says what it holds.
+        place = str(folder.parent.resolve() / folder.name if folder.is_file() else folder.resolve())
     return {"folder": place, "digest": _read(place)[1], "per_class": per_class, "tuning": False}
 
 
@@ -67,7 +69,8 @@ def _rank_in_class(labels: Array) -> Array:
 
 
 def _read(folder: str | None) -> tuple[idx.Images, str]:
-    stats = [path.stat() for path in idx.find(Path(folder))] if folder else []
+    sets = downloads.find(Path(folder)) if folder else []
+    stats = [path.stat() for found in sets for path in found.files if path]
     return _read_once(folder, tuple((stat.st_size, stat.st_ctime_ns) for stat in stats))
 
 
