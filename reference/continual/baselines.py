@@ -1,11 +1,15 @@
 """The lower and upper baselines: learn each task with no thought for the others, or all at once."""
 
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from reference import adam
 from reference.backend import Array
 from reference.continual import predictor
 from reference.continual.classifier import Classifier, Examples, join
+from reference.continual.saving import Saved
 
 
 @dataclass(eq=False)
@@ -34,6 +38,15 @@ class FineTuning(Classifier):
     def count_parameters(self) -> int:
         return self.network.flat.size
 
+    def state(self) -> dict[str, Any]:
+        return {"network": self.network.flat, **self.moments._asdict()}
+
+    def restore(self, saved: Saved) -> None:
+        self.network = self.read_network(saved, "network", self.sizes)
+        shape = self.network.flat.shape
+        first, second = (saved.read(name, shape, self.dtype) for name in ("first", "second"))
+        self.moments = adam.Moments(first, second, saved.read("steps", (1,), "int64"))
+
 
 @dataclass(eq=False)
 class Joint(FineTuning):
@@ -49,3 +62,12 @@ class Joint(FineTuning):
         self.generator.bit_generator.state = self.first_draws
         super().start()
         super().train(self.seen[0])
+
+    def state(self) -> dict[str, Any]:
+        seen = self.seen[0]._asdict() if self.seen else {}
+        return super().state() | seen | {"first_draws": self.first_draws}
+
+    def restore(self, saved: Saved) -> None:
+        super().restore(saved)
+        self.seen = [self.read_examples(saved)] if len(self.classes) else []
+        self.first_draws = np.random.PCG64().state = saved.header["first_draws"]  # Checks it.

@@ -1,17 +1,27 @@
-"""What the methods for a sequence of classification tasks share: settings, checks and descent."""
+"""What the methods for a sequence of classification tasks share: settings, descent and saving."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from reference import adam, mlp
 from reference.backend import Array
-from reference.continual import losses, predictor
+from reference.continual import losses, predictor, saving
 from reference.runtime import checks
+from reference.runtime.checkpoint import File
+
+Rules = dict[str, Callable[[str, Any], Any]]
+"""For each setting, a function of its name and a value that returns the clean value or raises."""
+BUILT_IN = "n_inputs", "n_classes", "widths", "dtype", "rng"
+"""The settings that shape a classifier's arrays, and so cannot be assigned later."""
+CHANGED_IN_PLACE = "network", "moments", "generator"
+"""Training only replaces a classifier's other attributes, or appends to them."""
 
 
 class Examples(NamedTuple):
@@ -29,6 +39,12 @@ class Examples(NamedTuple):
 def join(parts: Sequence[Examples]) -> Examples:
     """All of them, in order."""
     return Examples(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _boolean(name: str, value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return value
 
 
 @dataclass(eq=False)
@@ -51,32 +67,56 @@ class Classifier(ABC):
     dtype: str = "float64"
     rng: Any = None
 
+    rules: ClassVar[Rules] = {
+        **dict.fromkeys(("n_inputs", "n_classes", "batch_size", "epochs"), checks.integer),
+        "widths": lambda name, ws: [checks.integer(name, w) for w in checks.sequence(name, ws)],
+        "separate_heads": _boolean,
+        "optimizer": partial(checks.choice, options=("adam", "sgd")),
+        "learning_rate": checks.number,
+        "dtype": lambda _, value: checks.float_dtype(value),
+    }
+
     def __post_init__(self) -> None:
-        for name in "n_inputs", "n_classes", "batch_size", "epochs":
-            checks.integer(name, getattr(self, name))
-        self.widths = [checks.integer("widths", w) for w in checks.sequence("widths", self.widths)]
-        if not isinstance(self.separate_heads, bool):
-            raise TypeError(f"separate_heads must be True or False, not {self.separate_heads!r}")
-        checks.choice("optimizer", self.optimizer, ("adam", "sgd"))
-        self.learning_rate = checks.number("learning_rate", self.learning_rate)
-        self.dtype = checks.float_dtype(self.dtype)
-        self.sizes = self.n_inputs, *self.widths, self.n_classes
         checks.size("the network", mlp.count_parameters(self.sizes))
         (self.generator,) = checks.generators(self.rng, None)
         self.classes = np.zeros((0, self.n_classes), bool)  # Those of each task so far.
         self.start()
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        """A setting is checked, and then takes effect and is saved, or else is refused by name."""
+        if name in self.rules:
+            value = self.rules[name](name, value)
+        if name in BUILT_IN and name in vars(self) and not np.array_equal(vars(self)[name], value):
+            raise AttributeError(
+                f"{name} cannot change once {type(self).__name__} is built: pass it to a new one"
+            )
+        object.__setattr__(self, name, value)
+
+    @cached_property
+    def sizes(self) -> tuple[int, ...]:
+        """The network's, from its inputs to its outputs."""
+        return self.n_inputs, *self.widths, self.n_classes
+
     def learn(self, inputs: ArrayLike, labels: ArrayLike) -> None:
-        """Train on the next task. inputs: (N, n_inputs).  labels: (N,), in [0, n_classes)."""
+        """Train on the next task. inputs: (N, n_inputs).  labels: (N,), in [0, n_classes).
+
+        After an error or Ctrl-C, the classifier is as it was before the call.
+        """
         x, y = self._inputs(inputs), checks.finite_array("labels", labels)
         if y.shape != (len(x),) or not len(x):
             raise ValueError(f"a task needs inputs, and a label for each: {len(x)} and {y.shape}")
         if not (known := np.isin(y, np.arange(self.n_classes))).all():
             raise ValueError(f"labels must be 0 to {self.n_classes - 1}, not {y[~known][0]:g}")
         task = Examples(x, y.astype(int), np.full(len(x), len(self.classes)))
-        self.classes = np.vstack([self.classes, np.isin(np.arange(self.n_classes), y)])
-        with np.errstate(over="ignore", invalid="ignore"):  # `descend` reports these.
-            self.train(task)
+        before = {k: v.copy() if isinstance(v, list) else v for k, v in vars(self).items()}
+        before |= {name: copy.deepcopy(before[name]) for name in CHANGED_IN_PLACE if name in before}
+        try:
+            self.classes = np.vstack([self.classes, np.isin(np.arange(self.n_classes), y)])
+            with np.errstate(over="ignore", invalid="ignore"):  # `descend` reports these.
+                self.train(task)
+        except BaseException:
+            self.__dict__ = before
+            raise
 
     def logits(self, inputs: ArrayLike, task: int | None = None) -> Array:
         """(N, n_inputs) -> (N, n_classes). A network that grows needs `task`, counted from 0."""
@@ -85,9 +125,39 @@ class Classifier(ABC):
         self._check_finite(logits)
         return logits
 
+    def save(self, file: File) -> None:
+        """Write everything to a .npz file. An earlier file is replaced whole or not at all."""
+        shared = {
+            "settings": {k: rule(k, getattr(self, k)) for k, rule in self.rules.items()},
+            "generator": self.generator.bit_generator.state,
+            "classes": self.classes,
+        }
+        saving.write(file, type(self).__name__, shared | self.state())
+
+    @classmethod
+    def load(cls, file: File) -> Self:
+        """What `save` wrote, ready to go on bit for bit."""
+        loaded = cls.__new__(cls)  # Without `start`, which would allocate on the header's word.
+        with saving.reading(file, cls.__name__) as saved:
+            for name in cls.rules:
+                setattr(loaded, name, saved.header["settings"][name])
+            loaded.rng, loaded.generator = None, np.random.default_rng()
+            loaded.generator.bit_generator.state = saved.header["generator"]
+            loaded.classes = saved.read("classes", (None, loaded.n_classes), "bool")
+            loaded.restore(saved)
+        return loaded
+
     @abstractmethod
     def start(self) -> None:
-        """Check the method's own settings, and set up its state."""
+        """Set up the method's own state."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """That state, as arrays and values that JSON can hold."""
+
+    @abstractmethod
+    def restore(self, saved: saving.Saved) -> None:
+        """Set it up from a file."""
 
     @abstractmethod
     def train(self, task: Examples) -> None:
@@ -147,6 +217,19 @@ class Classifier(ABC):
             raise ValueError(f"task must be below {len(self.classes)}, the number learned so far")
         return number
 
+    def read_network(self, saved: saving.Saved, name: str, sizes: Sequence[int]) -> mlp.Network:
+        """A network of these sizes, from a file."""
+        return mlp.Network(saved.read(name, (mlp.count_parameters(sizes),), self.dtype), sizes)
+
+    def read_examples(self, saved: saving.Saved) -> Examples:
+        """The examples in a file: some of each task that has been learned."""
+        inputs = saved.read("inputs", (None, self.n_inputs), self.dtype)
+        labels, tasks = (saved.read(name, (len(inputs),), "int64") for name in ("labels", "tasks"))
+        each_task = np.array_equal(np.unique(tasks), np.arange(len(self.classes)))
+        if not (each_task and self.classes[tasks, labels].all()):
+            raise ValueError("its examples do not belong to its tasks")
+        return Examples(inputs, labels, tasks)
+
     def _check_finite(self, values: Array) -> None:
         if not np.isfinite(values).all():
             raise FloatingPointError(
@@ -158,4 +241,4 @@ class Classifier(ABC):
         array = checks.finite_array("inputs", inputs, self.dtype)
         if array.ndim != 2 or array.shape[1] != self.n_inputs:
             raise ValueError(f"inputs must have shape (N, {self.n_inputs}), not {array.shape}")
-        return array
+        return np.ascontiguousarray(array)  # BLAS rounds differently on other layouts.

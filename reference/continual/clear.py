@@ -28,7 +28,10 @@ class Unrolls(NamedTuple):
 
 
 class Weights(NamedTuple):
-    """Of the loss's terms, beside the policy gradient's 1."""
+    """Of the loss's terms, beside the policy gradient's 1.
+
+    IMPALA's 0.5 multiplies ½ (V − v)², and ours (V − v)², so the value counts twice as much here.
+    """
 
     value: float = 0.5
     entropy: float = 0.01

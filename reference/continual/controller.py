@@ -5,7 +5,7 @@ An LSTM (Hochreiter and Schmidhuber 1997) reads its last choice, one-hot, and sc
     (i, f, o, g) = [a, h] A + b        c′ = σ(f) c + σ(i) tanh g        h′ = σ(o) tanh c′
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,6 +33,10 @@ class Controller:
         self.sizes = (n_choices + width, 4 * width), (width, n_choices)
         lstm = predictor.initialize(self.sizes[0], rng).flat
         self.flat = np.concatenate([lstm, np.zeros(mlp.count_parameters(self.sizes[1]))])
+        self.lstm, self.readout = self.layers(self.flat)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:  # Copied views would be views no more.
+        self.sizes, self.flat = state["sizes"], state["flat"]
         self.lstm, self.readout = self.layers(self.flat)
 
     def layers(self, flat: Array) -> list[mlp.Layer]:

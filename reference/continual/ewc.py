@@ -4,13 +4,15 @@ Each finished task leaves an anchor θ*, and a spring on each parameter as stiff
 """
 
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
 from reference.backend import Array
 from reference.continual import losses, predictor
 from reference.continual.baselines import FineTuning
-from reference.continual.classifier import Examples
+from reference.continual.classifier import Examples, Rules
+from reference.continual.saving import Saved
 from reference.mlp import Network
 from reference.runtime import checks
 
@@ -50,9 +52,12 @@ class EWC(FineTuning):
     strength: float = 100.0
     fisher_samples: int = 1000
 
+    rules: ClassVar[Rules] = FineTuning.rules | {
+        "strength": checks.number,
+        "fisher_samples": checks.integer,
+    }
+
     def start(self) -> None:
-        self.strength = checks.number("strength", self.strength)
-        checks.integer("fisher_samples", self.fisher_samples)
         super().start()
         self.anchors = self.fishers = np.zeros((0, self.network.flat.size), self.dtype)
 
@@ -66,3 +71,12 @@ class EWC(FineTuning):
         stiffness = fisher(self.network, inputs, self.active(task.tasks[0]))
         self.fishers = np.vstack([self.fishers, stiffness])
         self.anchors = np.vstack([self.anchors, self.network.flat])
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"anchors": self.anchors, "fishers": self.fishers}
+
+    def restore(self, saved: Saved) -> None:
+        super().restore(saved)
+        shape = len(self.classes), self.network.flat.size
+        self.anchors = saved.read("anchors", shape, self.dtype)
+        self.fishers = saved.read("fishers", shape, self.dtype)

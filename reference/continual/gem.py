@@ -5,13 +5,15 @@ g is the gradient on the current batch, and row k of G the gradient on all of ta
 """
 
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
 from reference.backend import Array
 from reference.continual import quadratic
 from reference.continual.baselines import FineTuning
-from reference.continual.classifier import Examples
+from reference.continual.classifier import Examples, Rules, join
+from reference.continual.saving import Saved
 from reference.runtime import checks
 
 
@@ -49,10 +51,13 @@ class GEM(FineTuning):
     margin: float = 0.5
     ridge: float = 1e-3
 
+    rules: ClassVar[Rules] = FineTuning.rules | {
+        "memories": checks.integer,
+        "margin": checks.number,
+        "ridge": checks.number,
+    }
+
     def start(self) -> None:
-        checks.integer("memories", self.memories)
-        checks.number("margin", self.margin)
-        checks.number("ridge", self.ridge)
         super().start()
         self.memory: list[Examples] = []
 
@@ -66,3 +71,13 @@ class GEM(FineTuning):
     def train(self, task: Examples) -> None:
         super().train(task)
         self.memory.append(self.sample(task, self.memories))
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | (join(self.memory)._asdict() if self.memory else {})
+
+    def restore(self, saved: Saved) -> None:
+        super().restore(saved)
+        self.memory = []
+        if len(self.classes):
+            kept = self.read_examples(saved)
+            self.memory = [kept.take(kept.tasks == k) for k in range(len(self.classes))]

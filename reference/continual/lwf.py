@@ -5,13 +5,15 @@ before this task began. The paper's warm-up of the new head is left out.
 """
 
 from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
 from reference.backend import Array
 from reference.continual import losses, predictor
 from reference.continual.baselines import FineTuning
-from reference.continual.classifier import Examples
+from reference.continual.classifier import Examples, Rules
 from reference.runtime import checks
 
 
@@ -31,10 +33,10 @@ class LwF(FineTuning):
     strength: float = 1.0
     temperature: float = 2.0
 
-    def start(self) -> None:
-        self.strength = checks.number("strength", self.strength)
-        self.temperature = checks.number("temperature", self.temperature, "(0, inf)")
-        super().start()
+    rules: ClassVar[Rules] = FineTuning.rules | {
+        "strength": checks.number,
+        "temperature": partial(checks.number, interval="(0, inf)"),
+    }
 
     def train(self, task: Examples) -> None:
         recorded = predictor.outputs(self.network, task.inputs)

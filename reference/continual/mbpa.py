@@ -5,6 +5,8 @@ in the memory, answers with the copy, and throws it away.
 """
 
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,7 +14,8 @@ from reference import mlp
 from reference.backend import Array
 from reference.continual import predictor
 from reference.continual.baselines import FineTuning
-from reference.continual.classifier import Examples, join
+from reference.continual.classifier import Examples, Rules, join
+from reference.continual.saving import Saved
 from reference.mlp import Network
 from reference.runtime import checks
 
@@ -42,13 +45,14 @@ class MbPA(FineTuning):
     proximity: float = 1e-3
     keys: str = "frozen"
 
+    rules: ClassVar[Rules] = FineTuning.rules | {
+        **dict.fromkeys(("replay_every", "neighbours"), checks.integer),
+        **dict.fromkeys(("replay_size", "local_steps"), partial(checks.integer, least=0)),
+        **dict.fromkeys(("local_rate", "proximity"), checks.number),
+        "keys": partial(checks.choice, options=("frozen", "drifting", "random")),
+    }
+
     def start(self) -> None:
-        least = {"replay_every": 1, "neighbours": 1, "replay_size": 0, "local_steps": 0}
-        for name in least:
-            checks.integer(name, getattr(self, name), least[name])
-        checks.number("local_rate", self.local_rate)
-        checks.number("proximity", self.proximity)
-        checks.choice("keys", self.keys, ("frozen", "drifting", "random"))
         super().start()
         self.frozen = Network(self.network.flat.copy(), self.sizes)
         self.memory: list[Examples] = []
@@ -91,3 +95,19 @@ class MbPA(FineTuning):
             local = self.adapt(memory.take(rows))
             answers.append(predictor.outputs(local, queries[:, None])[:, 0])
         return np.concatenate(answers)
+
+    def state(self) -> dict[str, Any]:
+        state = super().state() | {"frozen": self.frozen.flat, "since_replay": self.since_replay}
+        if self.memory:
+            state |= join(self.memory)._asdict() | {"keys": np.concatenate(self.memory_keys)}
+        return state
+
+    def restore(self, saved: Saved) -> None:
+        super().restore(saved)
+        self.frozen = self.read_network(saved, "frozen", self.sizes)
+        self.since_replay = checks.integer("since_replay", saved.header["since_replay"], least=0)
+        self.memory = [self.read_examples(saved)] if len(self.classes) else []
+        self.memory_keys = [
+            saved.read("keys", (len(kept.labels), self.widths[-1]), self.dtype)
+            for kept in self.memory
+        ]

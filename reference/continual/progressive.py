@@ -8,6 +8,7 @@ weights U are linear: the paper's adapters are left out.
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -15,20 +16,33 @@ from reference import mlp
 from reference.backend import Array, outer_sum
 from reference.continual import predictor
 from reference.continual.classifier import Classifier, Examples
+from reference.continual.saving import Saved
 from reference.runtime import checks
+
+
+def lateral_shapes(sizes: tuple[int, ...], n_earlier: int) -> list[tuple[int, int]]:
+    """Of each layer's Uᵢ, stacked over j. The first layer's is empty."""
+    return [(n_earlier * below * (i > 0), n) for i, (below, n) in enumerate(pairwise(sizes))]
+
+
+def column_size(sizes: tuple[int, ...], n_earlier: int) -> int:
+    """How many parameters a column has."""
+    return mlp.count_parameters(sizes) + sum(m * n for m, n in lateral_shapes(sizes, n_earlier))
 
 
 class Column:
     """One vector, `flat`. `own` views its A and b, and `laterals[i]` its Uᵢ, stacked over j."""
 
-    def __init__(self, sizes: tuple[int, ...], n_earlier: int, dtype: str) -> None:
-        shapes = [(n_earlier * below * (i > 0), n) for i, (below, n) in enumerate(pairwise(sizes))]
+    def __init__(self, flat: Array, sizes: tuple[int, ...], n_earlier: int) -> None:
+        shapes = lateral_shapes(sizes, n_earlier)
         ends = np.cumsum([mlp.count_parameters(sizes), *(rows * n for rows, n in shapes)])
-        checks.size("the new column", int(ends[-1]))
-        self.flat = np.zeros(ends[-1], dtype)
-        own, *rest = np.split(self.flat, ends[:-1])
-        self.own = mlp.Network(own, sizes)
+        own, *rest = np.split(flat, ends[:-1])
+        self.flat, self.own = flat, mlp.Network(own, sizes)
         self.laterals = [part.reshape(shape) for part, shape in zip(rest, shapes, strict=True)]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:  # Copied views would be views no more.
+        sizes = state["own"].sizes
+        Column.__init__(self, state["flat"], sizes, len(state["laterals"][-1]) // sizes[-2])
 
 
 def forward(column: Column, inputs: Array, beside: list[Array]) -> list[Array]:
@@ -67,7 +81,9 @@ class Progressive(Classifier):
         self.columns: list[Column] = []
 
     def train(self, task: Examples) -> None:
-        column, gradient = (Column(self.sizes, len(self.columns), self.dtype) for _ in range(2))
+        layout = self.sizes, len(self.columns)
+        checks.size("the new column", size := column_size(*layout))
+        column, gradient = (Column(np.zeros(size, self.dtype), *layout) for _ in range(2))
         column.own.flat[...] = predictor.initialize(self.sizes, self.generator).flat
         for lateral in column.laterals:
             lateral[...] = predictor.glorot_uniform(len(lateral), lateral.shape[1], self.generator)
@@ -89,3 +105,12 @@ class Progressive(Classifier):
 
     def count_parameters(self) -> int:
         return sum(column.flat.size for column in self.columns)
+
+    def state(self) -> dict[str, Any]:
+        return {f"column_{k}": column.flat for k, column in enumerate(self.columns)}
+
+    def restore(self, saved: Saved) -> None:
+        self.columns = []
+        for k in range(len(self.classes)):
+            flat = saved.read(f"column_{k}", (column_size(self.sizes, k),), self.dtype)
+            self.columns.append(Column(flat, self.sizes, k))

@@ -7,14 +7,16 @@ answered by the slice of the network that existed when it was learned.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
 from reference import adam, mlp
 from reference.backend import Array
 from reference.continual import losses, predictor
-from reference.continual.classifier import Classifier, Examples
+from reference.continual.classifier import Classifier, Examples, Rules
 from reference.continual.controller import Controller
+from reference.continual.saving import Saved
 from reference.mlp import Layer, Network
 from reference.runtime import checks
 
@@ -67,16 +69,21 @@ class RCL(Classifier):
     unit_cost: float = 1e-4
     controller_rate: float = 0.03
 
+    rules: ClassVar[Rules] = Classifier.rules | {
+        **dict.fromkeys(("trials", "most_units"), checks.integer),
+        **dict.fromkeys(("unit_cost", "controller_rate"), checks.number),
+    }
+
     def start(self) -> None:
-        checks.integer("trials", self.trials)
-        checks.integer("most_units", self.most_units)
-        checks.number("unit_cost", self.unit_cost)
-        checks.number("controller_rate", self.controller_rate)
-        widest = self.n_inputs, *(width + self.most_units for width in self.widths), self.n_classes
-        checks.size("the widest network", mlp.count_parameters(widest))
+        self.check_room(self.sizes)
         self.network = predictor.initialize(self.sizes, self.generator, self.dtype)
         self.heads: list[tuple[tuple[int, ...], Layer]] = []  # Each task's sizes and last layer.
         self.rewards: list[Array] = []  # Of each search's trials.
+
+    def check_room(self, sizes: Sequence[int]) -> None:
+        """Refuse to go on if a network of these sizes could grow past the limit."""
+        widest = self.n_inputs, *(width + self.most_units for width in sizes[1:-1]), self.n_classes
+        checks.size("the widest network that most_units allows", mlp.count_parameters(widest))
 
     def train(self, task: Examples) -> None:
         if self.heads:
@@ -88,6 +95,7 @@ class RCL(Classifier):
 
     def search(self, task: Examples) -> Network:
         """The best of the wider networks that a fresh controller tries."""
+        self.check_room(self.network.sizes)
         shuffled = self.sample(task, len(task.labels))
         cut = int(np.ceil(VALIDATION_SHARE * len(task.labels)))
         held_out, rest = shuffled.take(slice(cut)), shuffled.take(slice(cut, None))
@@ -126,3 +134,20 @@ class RCL(Classifier):
     def count_parameters(self) -> int:
         heads = sum(weight.size + bias.size for _, (weight, bias) in self.heads)
         return mlp.count_parameters(self.network.sizes[:-1]) + heads
+
+    def state(self) -> dict[str, Any]:
+        state = {"network": self.network.flat, "grown": [sizes[1:-1] for sizes, _ in self.heads]}
+        state |= {f"head_{k}": np.vstack(head) for k, (_, head) in enumerate(self.heads)}
+        return state | {f"rewards_{k}": rewards for k, rewards in enumerate(self.rewards, 1)}
+
+    def restore(self, saved: Saved) -> None:
+        sizes, self.heads = self.sizes, []
+        for k, grown in zip(range(len(self.classes)), saved.header["grown"], strict=True):
+            pairs = zip(grown, sizes[1:-1], strict=True)
+            widths = [checks.integer("a grown width", new, least=old) for new, old in pairs]
+            sizes = self.n_inputs, *widths, self.n_classes
+            head = saved.read(f"head_{k}", (widths[-1] + 1, self.n_classes), self.dtype)
+            self.heads.append((sizes, Layer(head[:-1], head[-1])))
+        self.network = self.read_network(saved, "network", sizes)
+        searches = range(1, len(self.classes))
+        self.rewards = [saved.read(f"rewards_{k}", (None,), "float64") for k in searches]

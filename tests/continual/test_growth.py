@@ -15,9 +15,10 @@ from tests.continual.oracle import blobs, check_gradient, close, quickly, rngs, 
 @quickly
 @given(sizes, rngs)
 def test_a_third_columns_outputs_and_gradient_match_the_oracles(sizes, rng):
-    columns = [progressive.Column(tuple(sizes), k, "float64") for k in (0, 1, 2, 2)]
-    for column in columns:
-        column.flat[...] = 0.7 * rng.normal(size=column.flat.shape)
+    columns = [
+        progressive.Column(0.7 * rng.normal(size=progressive.column_size(sizes, k)), sizes, k)
+        for k in (0, 1, 2, 2)
+    ]
     *earlier, column, gradient = columns
     x, weights = rng.normal(size=(3, sizes[0])), rng.normal(size=(3, sizes[-1]))
 
