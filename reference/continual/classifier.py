@@ -41,12 +41,6 @@ def join(parts: Sequence[Examples]) -> Examples:
     return Examples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _boolean(name: str, value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise TypeError(f"{name} must be True or False, not {value!r}")
-    return value
-
-
 @dataclass(eq=False)
 class Classifier(ABC):
     """Learns one task for each call of `learn`.
@@ -70,7 +64,7 @@ class Classifier(ABC):
     rules: ClassVar[Rules] = {
         **dict.fromkeys(("n_inputs", "n_classes", "batch_size", "epochs"), checks.integer),
         "widths": lambda name, ws: [checks.integer(name, w) for w in checks.sequence(name, ws)],
-        "separate_heads": _boolean,
+        "separate_heads": checks.flag,
         "optimizer": partial(checks.choice, options=("adam", "sgd")),
         "learning_rate": checks.number,
         "dtype": lambda _, value: checks.float_dtype(value),

@@ -67,8 +67,8 @@ def test_changed_images_get_other_jobs(folder):
     setup = RunSetup(Store(folder), "smoke", data=folder)
     tuning.look_up(figure_permuted.searches(setup), setup, None)
     before = figure_permuted.jobs(setup)[0]
-    folders.write(folder / "other", seed=1)
-    (folder / "other" / folders.NAMES[2]).replace(folder / folders.NAMES[2])
+    folders.write(folder.parent / "other", seed=1)
+    (folder.parent / "other" / folders.NAMES[2]).replace(folder / folders.NAMES[2])
     assert job_names.name(figure_permuted.jobs(setup)[0]) != job_names.name(before)
     with pytest.raises(ValueError, match="changed during the run"):
         before.advance(None, 0)
