@@ -1,6 +1,7 @@
 """What the methods for a sequence of classification tasks share: settings, descent and saving."""
 
 import copy
+import io
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -18,7 +19,7 @@ from reference.runtime.checkpoint import File
 
 Rules = dict[str, Callable[[str, Any], Any]]
 """For each setting, a function of its name and a value that returns the clean value or raises."""
-BUILT_IN = "n_inputs", "n_classes", "widths", "dtype", "rng"
+BUILT_IN = "n_inputs", "n_classes", "widths", "rng"
 """The settings that shape a classifier's arrays, and so cannot be assigned later."""
 CHANGED_IN_PLACE = "network", "moments", "generator"
 """Training only replaces a classifier's other attributes, or appends to them."""
@@ -84,7 +85,10 @@ class Classifier(ABC):
             raise AttributeError(
                 f"{name} cannot change once {type(self).__name__} is built: pass it to a new one"
             )
+        converting = name == "dtype" and "classes" in vars(self) and value != self.dtype
         object.__setattr__(self, name, value)
+        if converting:
+            self._convert()
 
     @cached_property
     def sizes(self) -> tuple[int, ...]:
@@ -223,6 +227,15 @@ class Classifier(ABC):
         if not (each_task and self.classes[tasks, labels].all()):
             raise ValueError("its examples do not belong to its tasks")
         return Examples(inputs, labels, tasks)
+
+    def _convert(self) -> None:
+        """Bring every real array to `dtype`, by way of a file in memory."""
+        state = self.state()
+        real = [k for k, v in state.items() if isinstance(v, np.ndarray) and v.dtype.kind == "f"]
+        state |= {name: state[name].astype(self.dtype) for name in real}
+        saving.write(file := io.BytesIO(), type(self).__name__, state)
+        with saving.reading(file, type(self).__name__) as saved:
+            self.restore(saved)
 
     def _check_finite(self, values: Array) -> None:
         if not np.isfinite(values).all():

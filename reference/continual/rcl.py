@@ -138,7 +138,7 @@ class RCL(Classifier):
     def state(self) -> dict[str, Any]:
         state = {"network": self.network.flat, "grown": [sizes[1:-1] for sizes, _ in self.heads]}
         state |= {f"head_{k}": np.vstack(head) for k, (_, head) in enumerate(self.heads)}
-        return state | {f"rewards_{k}": rewards for k, rewards in enumerate(self.rewards, 1)}
+        return state | {"rewards": [rewards.tolist() for rewards in self.rewards]}
 
     def restore(self, saved: Saved) -> None:
         sizes, self.heads = self.sizes, []
@@ -149,5 +149,4 @@ class RCL(Classifier):
             head = saved.read(f"head_{k}", (widths[-1] + 1, self.n_classes), self.dtype)
             self.heads.append((sizes, Layer(head[:-1], head[-1])))
         self.network = self.read_network(saved, "network", sizes)
-        searches = range(1, len(self.classes))
-        self.rewards = [saved.read(f"rewards_{k}", (None,), "float64") for k in searches]
+        self.rewards = [np.array(rewards, float) for rewards in saved.header["rewards"]]

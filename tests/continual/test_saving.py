@@ -173,7 +173,7 @@ def test_an_assigned_setting_takes_effect_and_is_saved(kind, name, value):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    {"n_inputs": 7, "n_classes": 9, "widths": (3,), "dtype": "f4", "rng": 1, "margin": -1}.items(),
+    {"n_inputs": 7, "n_classes": 9, "widths": (3,), "rng": 1, "margin": -1}.items(),
 )
 def test_an_assignment_that_cannot_take_effect_is_refused_by_name(name, value):
     learner = trained(GEM, 1)
@@ -181,6 +181,16 @@ def test_an_assignment_that_cannot_take_effect_is_refused_by_name(name, value):
     with pytest.raises((AttributeError, ValueError), match=name):
         setattr(learner, name, value)
     assert_same_future(reloaded(learner), trained(GEM, 1))
+
+
+@every_kind
+def test_an_assigned_dtype_converts_the_state(kind):
+    fresh, begun = trained(kind, 0), trained(kind, 2)
+    before = begun.logits(TASKS[0][0], 0)
+    fresh.dtype = begun.dtype = np.float32
+    assert_same_future(fresh, trained(kind, 0, dtype="float32"))
+    close(begun.logits(TASKS[0][0], 0), before.astype(np.float32), 1e-5)
+    assert_same_future(reloaded(begun), begun)
 
 
 @every_kind
