@@ -3,6 +3,9 @@
 Nothing here comes from `reference`.
 """
 
+from copy import deepcopy
+from dataclasses import dataclass
+
 import autograd.numpy as anp
 import numpy as np
 from autograd import grad
@@ -67,3 +70,91 @@ class Adam:
         self.v = beta2 * self.v + (1 - beta2) * g * g
         m_hat, v_hat = self.m / (1 - beta1**self.t), self.v / (1 - beta2**self.t)
         return unflatten(flatten(theta) - self.rate * m_hat / (v_hat**0.5 + self.epsilon), theta)
+
+
+class Descent:
+    """Eq. 4.1, with the interface of `Adam`."""
+
+    def __init__(self, rate, *_):
+        self.rate = rate
+
+    def step(self, theta, gradient):
+        return unflatten(flatten(theta) - self.rate * flatten(gradient), theta)
+
+
+@dataclass
+class Learner:
+    """Section 3.2. `rule` is the step sizes above the l1 strengths, (2, d)."""
+
+    layers: list
+    head: np.ndarray
+    rule: np.ndarray
+    optimizer: Adam | Descent
+    rule_optimizer: Adam | Descent
+    logarithmic: bool = True
+    clip: float | None = None
+
+    def gradient(self, states, targets):
+        return meta_gradient([self.layers, *self.rule], self.head, states, targets, self.clip)
+
+    def track(self, states, targets):
+        """Only the head learns. Returns the loss and the predictions."""
+        phi = [self.layers, *self.rule]
+        loss, predictions, self.head = window(phi, self.head, states, targets, self.clip)
+        return loss, predictions
+
+    def descend(self, gradient, move_network=True):
+        grad_layers, *grad_rule = gradient
+        if self.logarithmic:
+            self.rule = np.exp(self.rule_optimizer.step(np.log(self.rule), self.rule * grad_rule))
+        else:
+            self.rule = np.maximum(self.rule_optimizer.step(self.rule, grad_rule), 1e-12)
+        if move_network:
+            self.layers = self.optimizer.step(self.layers, grad_layers)
+
+    def weights(self):
+        return flatten([self.layers, self.head, self.rule])
+
+
+def algorithm_1(learner, states, targets, k, move_network=True, replay=lambda now: ()):
+    """The predictions. `replay` gives the batches, as indices, that follow a window."""
+    predictions = []
+    for t in range(0, len(targets), k):
+        gradient = learner.gradient(states[t : t + k], targets[t : t + k])
+        predictions += learner.track(states[t : t + k], targets[t : t + k])[1]
+        learner.descend(gradient, move_network)
+        for batch in replay(t + k):
+            fit = grad(regression_loss)(learner.layers, learner.head, states[batch], targets[batch])
+            learner.layers = learner.optimizer.step(learner.layers, fit)
+    return predictions
+
+
+def backtracking(learner, states, targets, k, m, rates):
+    """Section 6.1.3, with a rate for each cycle: the last learner, predictions and verdicts."""
+    predictions, verdicts = [], []
+    for t, rate in zip(range(0, len(targets), k + m), rates, strict=True):
+        tracked, verified = slice(t, t + k), slice(t + k, t + k + m)
+        gradient = learner.gradient(states[tracked], targets[tracked])
+        predictions += learner.track(states[tracked], targets[tracked])[1]
+        proposal = deepcopy(learner)
+        proposal.optimizer.rate = proposal.rule_optimizer.rate = rate
+        proposal.descend(gradient)
+        loss, predicted = learner.track(states[verified], targets[verified])
+        predictions += predicted
+        verdicts.append(bool(proposal.track(states[verified], targets[verified])[0] < loss))
+        learner = proposal if verdicts[-1] else learner
+    return learner, predictions, verdicts
+
+
+def online_sgd(theta, optimizer, states, targets, k, l1):
+    """Section 4.3.1, for theta = [layers, head]: the predictions and the last theta."""
+
+    def objective(theta, t):
+        fit = regression_loss(*theta, states[t : t + k], targets[t : t + k])
+        return fit + l1 * anp.sum(anp.abs(theta[1]))
+
+    predictions = []
+    for t in range(0, len(targets), k):
+        predictions += list(features(theta[0], states[t : t + k]) @ theta[1])
+        theta = optimizer.step(theta, grad(objective)(theta, t))
+    return predictions, theta

@@ -1,17 +1,27 @@
 """Hypothesis strategies, and small learners and streams, that many tests use."""
 
+import io
 from itertools import pairwise
 from types import SimpleNamespace
 
 import numpy as np
+from hypothesis import settings
 from hypothesis import strategies as st
 
 from reference import mlp, pln
 from reference.beyond.generate_and_test import GenerateAndTest
+from reference.beyond.gradient_rules import IDBD
+from reference.beyond.keyed_rule import KeyedKalman
+from reference.beyond.lamp_world import RingWorld
+from reference.beyond.recurrent_oml import RecurrentOML
+from reference.beyond.rule_oml import RuleOML
+from reference.model import Model
 from reference.runtime.baselines import ERRLN, OnlineSGD, RandomRLN
 from reference.runtime.lwb import LwB
 from reference.runtime.oml import OML
+from tests import oracles
 
+thorough = settings(max_examples=max(200, settings.default.max_examples))
 seeds = st.integers(0, 2**32 - 1)
 sizes = st.lists(st.integers(1, 6), min_size=2, max_size=5)
 
@@ -76,12 +86,83 @@ LEARNERS = {
 }
 
 
-def make(name, **settings):
-    learner, own = LEARNERS[name]
-    return learner(N_INPUTS, **(SMALL | own | settings))
+WITH_A_RULE = {"k": 4, "huber": 0.5, "anneal_steps": 30}
+ON_THE_RING = {"n_inputs": 4, "n_actions": 2, "widths": (5,), "k": 4, "step_size": 0.05, "l1": 0.01}
+EVERY_LEARNER = LEARNERS | {
+    "RuleOML-Descent": (RuleOML, WITH_A_RULE),
+    "RuleOML-IDBD": (RuleOML, WITH_A_RULE | {"rule": IDBD(0.02, 0.1)}),
+    "RuleOML-KeyedKalman": (RuleOML, WITH_A_RULE | {"rule": KeyedKalman(5, 2)}),
+    "RecurrentOML": (RecurrentOML, ON_THE_RING),
+    "RecurrentOML-no-memory": (RecurrentOML, ON_THE_RING | {"recurrent": False}),
+}
+
+
+def make(name, **changes):
+    learner, own = EVERY_LEARNER[name]
+    return learner(**({"n_inputs": N_INPUTS} | SMALL | own | changes))
 
 
 def data(steps, seed=0, runs=()):
     rng = np.random.default_rng(seed)
     states = rng.uniform(-1, 1, (*runs, steps, N_INPUTS))
     return states, np.sin(3 * states[..., 0]) + states[..., 1]
+
+
+def vector(*values):
+    return np.array(values, float)
+
+
+def assert_rate(events, probability):
+    assert (
+        abs(events.mean() - probability)
+        < 4 * (probability * (1 - probability) / events.size) ** 0.5
+    )
+
+
+def state_of(model, optimizer):
+    return {name: x.tobytes() for name, x in (model.arrays() | optimizer.arrays()).items()}
+
+
+def data_for(name, steps, seed=0, runs=()):
+    """A stream that the learner of this name takes."""
+    if EVERY_LEARNER[name][0] is not RecurrentOML:
+        return data(steps, seed, runs)
+    seeding = {"seeds": range(seed, seed + runs[0])} if runs else {"rng": seed}
+    return RingWorld(3, **seeding).take(steps)
+
+
+def reloaded(resumable, **changes):
+    resumable.save(file := io.BytesIO())
+    return type(resumable).load(file, **changes)
+
+
+ADAM = {"betas": (0.8, 0.95), "epsilon": 1e-5}
+
+
+def new_model(seed, logarithmic=True, clip=None):
+    """One run's weights, made without any learner class. Its units are mostly on."""
+    rng = np.random.default_rng(seed)
+    network = mlp.initialize((N_INPUTS, 5, 4), rng)
+    for _, bias in network.layers:
+        bias[...] = rng.uniform(0, 0.3, bias.shape)
+    rule = rng.uniform(0.5, 1, (2, 4)) * [[0.02], [0.3]]
+    values = np.log(rule) if logarithmic else rule
+    return Model(network, rng.normal(size=4), values, logarithmic, clip)
+
+
+def weights_of(model):
+    return oracles.flatten([model.network.layers, model.head, model.rule()[:2]])
+
+
+def oracle_of(model, method="adam", rule_rate=None):
+    """An `oracles.Learner` that starts from one run's weights, at the rate 0.01, with `ADAM`."""
+    kind = oracles.Adam if method == "adam" else oracles.Descent
+    optimizers = (kind(rate, *ADAM.values()) for rate in (0.01, rule_rate or 0.01))
+    layers = [[array.copy() for array in layer] for layer in model.network.layers]
+    start = layers, model.head.copy(), np.array(model.rule()[:2])
+    return oracles.Learner(*start, *optimizers, model.logarithmic, model.clip)
+
+
+def one_run(value, run=0):
+    """A copy of one run of a network, a model or an optimiser."""
+    return value.map(lambda array: array[run].copy())

@@ -5,11 +5,12 @@ from hypothesis import strategies as st
 
 from reference import adam
 from tests import oracles
-from tests.support import assert_close, seeds
+from tests.support import assert_close, seeds, thorough, vector
 
 decays = st.floats(0, 0.999)
 
 
+@thorough
 @given(seeds, st.floats(1e-5, 1), st.tuples(decays, decays), st.floats(1e-8, 1), st.integers(1, 70))
 def test_adam_is_kingma_and_bas_algorithm_1(seed, rate, betas, epsilon, steps):
     rng, oracle = np.random.default_rng(seed), oracles.Adam(rate, betas, epsilon)
@@ -40,3 +41,17 @@ def test_a_dead_units_moments_never_become_subnormal(dtype):
         adam.step(theta, 0 * theta, moments, 1e-3, (0.9, 0.9))
         assert all(m == 0 or m >= tiny for m in moments[:2])
     assert moments.first == moments.second == 0
+
+
+def test_adam_flushes_moments_up_to_the_threshold_and_only_every_32_steps():
+    limit = 1e8 * np.finfo(float).tiny
+    gradient = vector(limit, -1.000000001 * limit)
+    theta, moments, firsts = np.zeros(2), adam.start(np.zeros(2)), []
+    for _ in range(64):
+        adam.step(theta, gradient, moments, 0.1, betas=(0, 0))
+        firsts.append(moments.first.copy())
+    assert np.argwhere(np.array(firsts) != gradient).tolist() == [[31, 0], [63, 0]]
+
+
+def test_adam_counts_steps_for_each_run():
+    assert adam.start(np.ones((2, 3, 4))).steps.shape == (2, 3, 1)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reference import interference, representation
+from reference import interference
 from reference.interference import Samples
 from tests import oracles
 from tests.support import assert_close, seeds
@@ -67,16 +67,6 @@ def test_features_that_share_no_unit_do_not_interfere():
     )
     heads = interference.learn(train, 0.4, 0, None)
     assert interference.mean_squared_errors(heads[-1:], train).max() < 1e-4
-
-
-def test_representation_statistics_by_hand():
-    by_id = np.array([[[2, 0, 0, 0], [4, 8, 0, 0]], [[0, 2, 0, 0]] * 2, [[0, 0, 0, 0]] * 2], float)
-    assert_close(representation.active_share(by_id), [3 / 8, 2 / 8, 0])
-    assert_close(representation.dead_share(by_id), [2 / 4, 3 / 4, 1])
-    assert_close(representation.overlap(by_id), (4 / 5 + 0 + 0) / 3)
-    runs = np.stack([by_id, by_id / 100])  # Neither scale nor a leading axis changes anything.
-    for statistic in representation.active_share, representation.dead_share, representation.overlap:
-        assert_close(statistic(runs), [statistic(by_id)] * 2)
 
 
 def test_one_sample_of_one_function_is_one_step_from_zero():

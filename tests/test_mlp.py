@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 from autograd import grad, make_jvp
@@ -6,15 +8,17 @@ from hypothesis import given
 from reference import mlp
 from tests import oracles
 from tests.oracles import flatten
-from tests.support import assert_close, random_like, seeds, sizes, windows
+from tests.support import assert_close, random_like, seeds, sizes, thorough, windows
 
 
+@thorough
 @given(windows())
 def test_forward_matches_the_oracle(w):
     expected = [oracles.features(w.layers, state) for state in w.states]
     assert_close(mlp.forward(w.layers, w.states)[-1], expected)
 
 
+@thorough
 @given(windows())
 def test_jvp_and_vjp_match_autograd_and_are_adjoint(w):
     activations = mlp.forward(w.layers, w.states)
@@ -41,6 +45,7 @@ def test_relu_has_slope_zero_at_zero():
     assert not flatten(out).any()
 
 
+@thorough
 @given(sizes, seeds)
 def test_layers_are_views_that_tile_the_flat_vector(sizes, seed):
     network = mlp.Network(np.zeros((2, mlp.count_parameters(sizes))), sizes)
@@ -57,3 +62,21 @@ def test_initialisation_is_hes():
         assert weight.var() == pytest.approx(2 / len(weight), rel=0.04)
         assert abs(weight.mean()) < 4 * weight.std() / weight.size**0.5
         assert not bias.any()
+
+
+def test_a_new_gradient_buffer_is_zero():
+    assert not mlp.Network(np.ones(6), (2, 2)).zeros_like().flat.any()
+
+
+def test_a_tangent_passes_a_relu_that_is_just_on_and_not_one_at_zero():
+    layers = [mlp.Layer(np.array([[0.0, 0.25]]), np.zeros(2))]
+    tangents = [mlp.Layer(np.ones((1, 2)), np.ones(2))]
+    assert mlp.jvp(layers, mlp.forward(layers, np.ones((1, 1))), tangents).tolist() == [[0, 2]]
+
+
+def test_a_copied_networks_layers_are_views_of_its_own_vector():
+    network = mlp.Network(np.zeros(6), (2, 2))
+    twin = copy.deepcopy(network)
+    twin.flat[...] = range(6)
+    assert flatten(twin.layers).tolist() == list(range(6))
+    assert not network.flat.any()

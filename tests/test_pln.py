@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 
 from reference import pln
-from tests.support import assert_close, windows
+from tests.support import assert_close, thorough, vector, windows
 
 
 def test_update_by_hand():
@@ -15,6 +15,7 @@ def test_update_by_hand():
     assert_close(pln.update(head, features, -error, rule._replace(clip=1.5)), [1.05, -1.4, 0.75])
 
 
+@thorough
 @given(windows())
 def test_predict_is_adjoint(w):
     features, d_head, d_features = w.rng.normal(size=(3, len(w.head)))
@@ -24,6 +25,7 @@ def test_predict_is_adjoint(w):
     assert_close(u @ pushed, grad_head @ d_head + grad_features @ d_features)
 
 
+@thorough
 @given(windows())
 def test_update_is_adjoint(w):
     features, u, d_head, d_features, d_step, d_l1 = w.rng.normal(size=(6, len(w.head)))
@@ -36,9 +38,27 @@ def test_update_is_adjoint(w):
     assert_close(u @ pushed, pulled + grad_rule.step_size @ d_step + grad_rule.l1 @ d_l1)
 
 
+@thorough
 @given(windows())
 def test_an_update_multiplies_its_own_error_by_one_minus_twice_the_gain(w):
     features, rule = w.rng.random(len(w.head)), pln.Rule(w.rule.step_size, 0 * w.rule.l1)
     error = pln.predict(w.head, features) - 1
     after = pln.predict(pln.update(w.head, features, error, rule), features) - 1
     assert_close(after, (1 - 2 * pln.gain(features, rule)) * error)
+
+
+def test_the_clip_has_no_slope_exactly_at_its_bound():
+    rule = pln.Rule(np.ones(3), np.ones(3), clip=1.0)
+    assert pln.unclipped(vector(0.25, 0.5, -0.5), vector(1), rule).tolist() == [True, False, False]
+
+
+def test_the_l1_strength_has_no_derivative_where_the_head_is_zero():
+    head, zeros, rule = vector(0, -2), np.zeros(2), pln.Rule(vector(0.5, 0.5), np.ones(2))
+    step = head, zeros, vector(1), rule
+    d_rule = pln.Rule(zeros, np.ones(2))
+    assert pln.update_jvp(*step, zeros, zeros, vector(0), d_rule).tolist() == [0, 0.5]
+    assert pln.update_vjp(*step, np.ones(2))[1].l1.tolist() == [0, 0.5]
+
+
+def test_the_gain_weights_squared_features_by_their_step_sizes():
+    assert pln.gain(vector(2, 3), pln.Rule(vector(0.5, 0.25), np.ones(2))) == 2 + 2.25

@@ -1,5 +1,6 @@
 """Files in format 1, which every later release has to open. Never write tests/stored again."""
 
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -39,3 +40,21 @@ def test_a_format_1_learner_goes_on_as_it_did(kind):
             steps[f"{kind.__name__}_{part}"] for part in ("states", "targets", "predictions")
         )
     assert_close(kind.load(STORED / f"{kind.__name__}.npz").run(states, targets), predictions, 1e-8)
+
+
+with np.load(STORED / "pickles.npz") as archive:
+    PICKLED = dict(archive)
+"""For each name: what release 0.1.0 pickled after 13 steps, and the 20 steps that came next."""
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", sorted({key.split("/")[0] for key in PICKLED}))
+def test_a_pickle_from_the_first_release_goes_on_as_it_did(name):
+    loaded = pickle.loads(PICKLED[f"{name}/pickle"].tobytes())
+    states, targets = PICKLED[f"{name}/states"], PICKLED[f"{name}/targets"]
+    assert type(loaded).__name__ == name.split("-")[0]
+    if hasattr(loaded, "take"):
+        for actual, expected in zip(loaded.take(20), (states, targets), strict=True):
+            assert_close(actual, expected)
+    else:
+        assert_close(loaded.run(states, targets), PICKLED[f"{name}/predictions"], 1e-8)

@@ -16,37 +16,52 @@ from tests.mutation.mutants import mutants
 from tests.mutation.runner import Runner
 
 ROOT = Path(__file__).resolve().parents[2]
+OF_OML = "oml runtime.oml runtime.online_head"
+OF_LWB = "lwb verifier runtime.lwb runtime.sequential"
 TESTS = {
-    "mlp": "mlp meta_gradient",
-    "pln": "pln meta_gradient",
-    "window": "window meta_gradient",
-    "reverse_mode": "meta_gradient",
-    "forward_mode": "meta_gradient",
-    "adam": "adam",
-    "model": "algorithms lwb",
-    "tracker": "algorithms health checkpoint",
-    "oml": "algorithms",
-    "regression": "algorithms",
-    "baselines": "algorithms checkpoint",
-    "verifier": "lwb",
-    "lwb": "lwb checkpoint",
-    "interference": "interference",
-    "representation": "interference",
-    "kalman": "kalman head_rule keyed_rule",
-    "head_rule": "head_rule rule_oml",
-    "gradient_rules": "head_rule gradient_rules rule_oml",
-    "keyed_rule": "head_rule keyed_rule rule_oml",
-    "recurrent": "gvf recurrent_oml",
-    "gvf": "gvf recurrent_oml",
+    "backend": "mlp pln reverse_mode",
+    "mlp": "reverse_mode forward_mode model",
+    "pln": "reverse_mode forward_mode",
+    "window": "reverse_mode",
+    "reverse_mode": "",
+    "forward_mode": "reverse_mode",
+    "adam": "model runtime.batch",
+    "model": OF_OML,
+    "oml": OF_OML,
+    "baselines": "runtime.baselines",
+    "verifier": OF_LWB,
+    "lwb": OF_LWB,
+    "proposals": OF_LWB,
+    "osr": "runtime.streams interference",
+    "ten_state": "runtime.streams",
+    "interference": "",
+    "representation": "",
+    "runtime.online_head": f"{OF_OML} runtime.health runtime.checks runtime.checkpoint "
+    "runtime.named_weights",
+    "runtime.oml": "",
+    "runtime.baselines": "runtime.checks runtime.checkpoint runtime.named_weights",
+    "runtime.lwb": f"{OF_LWB} proposals runtime.checks runtime.checkpoint",
+    "runtime.sequential": OF_LWB,
+    "runtime.batch": "",
+    "beyond.kalman": "beyond.head_rule beyond.keyed_rule",
+    "beyond.head_rule": "beyond.rule_oml",
+    "beyond.gradient_rules": "beyond.head_rule beyond.rule_oml",
+    "beyond.keyed_rule": "beyond.head_rule beyond.rule_oml",
+    "beyond.recurrent": "beyond.gvf beyond.recurrent_oml",
+    "beyond.gvf": "beyond.recurrent_oml",
 }
-"""The default modules, each with the files tests/test_*.py that must kill its mutants."""
+"""The default modules. Each is judged by its own test file, and by those of the modules listed."""
 
 
 def files_for(module):
     """A module's test files. One that is not listed gets all in its folder of tests/."""
-    if module in TESTS:
-        return {ROOT / f"tests/test_{name}.py" for name in (*TESTS[module].split(), "exact_values")}
-    return set(ROOT.joinpath("tests", *module.split(".")[:-1]).glob("test_*.py"))
+    if module not in TESTS:
+        return set(ROOT.joinpath("tests", *module.split(".")[:-1]).glob("test_*.py"))
+    names = [name.rpartition(".") for name in (module, *TESTS[module].split())]
+    files = {ROOT / "tests" / folder / f"test_{name}.py" for folder, _, name in names}
+    if module.startswith(("runtime.", "beyond.")):
+        files.add(ROOT / "tests/runtime/test_learner.py")
+    return files
 
 
 def score(runner, module, path, only):

@@ -1,5 +1,6 @@
 import ast
 
+from tests.mutation.__main__ import ROOT, TESTS, files_for
 from tests.mutation.mutants import mutants
 
 SOURCE = "def f(a: X[1], b):\n    a -= abs(a @ b)\n    return a + 2\n"
@@ -19,3 +20,10 @@ def test_a_mutant_changes_one_place_in_a_copy():
     (swap,) = (mutant for mutant in mutants(tree) if mutant.name == "f: a @ b -> b @ a")
     assert ast.unparse(swap.applied(tree)) == SOURCE.strip().replace("a @ b", "b @ a")
     assert ast.unparse(tree) == SOURCE.strip()
+
+
+def test_the_table_has_every_flat_module_and_names_only_what_exists():
+    assert {path.stem for path in ROOT.glob("reference/[a-z]*.py")} <= TESTS.keys()
+    for module in TESTS:
+        assert ROOT.joinpath("reference", *module.split(".")).with_suffix(".py").exists()
+        assert [path for path in files_for(module) if not path.exists()] == []

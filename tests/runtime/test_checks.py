@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from reference.runtime.oml import OML
-from reference.runtime.streams import OnlineSineRegression, TenStateRing
 from tests.support import assert_identical, data, make, snapshot
 
 STATES, TARGETS = data(6)
@@ -52,6 +51,7 @@ BAD_SETTINGS = {
         "optimizer": ["rmsprop", None],
         "betas": [(0.9, 1), (-0.1, 0.9), (0.9,), 0.9],
         "epsilon": [0],
+        "biases": ["normal", True],
         "dtype": ["float16", int, "single precision"],
         "backend": ["jax"],
         "step_size": [0],
@@ -71,6 +71,8 @@ BAD_SETTINGS = {
         "learning_rate": [(), (1e-3, -1)],
         "look_every": [0],
         "evidence": [-1],
+        "heads_rest": ["no", 1],
+        "restore_optimizer": ["no", None],
     },
     "GenerateAndTest": {"replacement_rate": [2], "maturity": [0]},
 }
@@ -84,31 +86,6 @@ def test_a_bad_setting_is_named(name, setting):
     for value in BAD_SETTINGS[name][setting]:
         with pytest.raises((ValueError, TypeError), match=rf"\b{setting}\b"):
             make(name, **{setting: value})
-
-
-@pytest.mark.parametrize(
-    ("stream", "setting", "value"),
-    [
-        (OnlineSineRegression, "n_functions", 0),
-        (OnlineSineRegression, "n_functions", 10**12),
-        (OnlineSineRegression, "switch_probability", 1.1),
-        (OnlineSineRegression, "replace_probability", -0.1),
-        (OnlineSineRegression, "max_amplitude", 0.01),
-        (TenStateRing, "targets", (1, 2)),
-        (TenStateRing, "states", [np.nan] * 10),
-        (TenStateRing, "move_probability", 2),
-        (TenStateRing, "encoding", "one-hot"),
-    ],
-)
-def test_a_streams_bad_setting_is_named(stream, setting, value):
-    with pytest.raises(ValueError, match=setting):
-        stream(**{setting: value})
-
-
-@pytest.mark.parametrize("steps", [-1, 1.5, 10**12])
-def test_a_stream_refuses_a_bad_length(steps):
-    with pytest.raises((ValueError, TypeError), match="steps"):
-        OnlineSineRegression().take(steps)
 
 
 def test_rng_and_seeds_exclude_each_other():

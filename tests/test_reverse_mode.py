@@ -1,8 +1,5 @@
 """Reverse mode, forward mode, autograd and finite differences all agree."""
 
-import tracemalloc
-from itertools import islice, repeat
-
 import numpy as np
 import pytest
 from hypothesis import assume, given
@@ -10,7 +7,7 @@ from hypothesis import assume, given
 from reference import forward_mode, mlp, pln, reverse_mode, window
 from tests import oracles
 from tests.oracles import flatten, unflatten
-from tests.support import assert_close, random_like, windows
+from tests.support import assert_close, thorough, windows
 
 
 def reverse(layers, head, rule, states, targets):
@@ -48,6 +45,7 @@ def smooth_direction(w, reach):
     return direction
 
 
+@thorough
 @given(windows())
 def test_reverse_mode_equals_forward_mode_equals_autograd(w):
     expected = flatten(oracles.meta_gradient(w.phi, w.head, w.states, w.targets, w.rule.clip))
@@ -55,13 +53,7 @@ def test_reverse_mode_equals_forward_mode_equals_autograd(w):
     assert_close(forward(w).d_loss[:, 0], expected)
 
 
-@given(windows())
-def test_directional_derivative_is_the_gradient_along_the_direction(w):
-    d_layers, d_rule = random_like(w.layers, w.rng), w.rng.normal(size=(2, len(w.head)))
-    slope = forward_mode.directional_derivative(*w.arguments, d_layers, pln.Rule(*d_rule))
-    assert_close(slope, flatten(reverse(*w.arguments)) @ flatten([d_layers, d_rule]))
-
-
+@thorough
 @given(windows())
 def test_gradient_equals_central_differences_away_from_kinks(w):
     v, h = smooth_direction(w, 1e-6), 1e-6
@@ -69,6 +61,7 @@ def test_gradient_equals_central_differences_away_from_kinks(w):
     assert_close(flatten(reverse(*w.arguments)) @ v, difference, 1e-6)
 
 
+@thorough
 @given(windows())
 def test_taylor_remainder_falls_at_second_order(w):
     v = smooth_direction(w, 1e-4)
@@ -77,14 +70,7 @@ def test_taylor_remainder_falls_at_second_order(w):
     assert near <= far / 50 + 1e-14 * (1 + loss)  # A wrong slope would give far / 10.
 
 
-@given(windows())
-def test_a_carried_sensitivity_joins_two_windows_into_one(w):
-    cut = len(w.targets) // 2
-    first = forward(w, slice(cut))
-    second = forward(w, slice(cut, None), first.head, first.d_head)
-    assert_close((first.d_loss + second.d_loss)[:, 0], flatten(reverse(*w.arguments)))
-
-
+@thorough
 @given(windows())
 def test_both_modes_keep_runs_on_leading_axes_apart(w):
     def with_others(array):
@@ -104,22 +90,15 @@ def test_both_modes_keep_runs_on_leading_axes_apart(w):
     assert_close(forward_mode.gradient(layers, head, rule, steps).d_loss[:, 1, 2, 0], expected)
 
 
-def test_forward_mode_memory_does_not_grow_with_k():
-    layers = mlp.initialize((3, 20, 20), np.random.default_rng(0)).layers
-    rule, stream = pln.Rule(np.full(20, 1e-3), np.ones(20)), repeat((np.ones(3), np.array(1.0)))
+@pytest.mark.parametrize("d", [1, 2])
+def test_a_runs_rule_gradient_has_the_same_bits_alone_and_in_a_batch(d):
+    rng = np.random.default_rng(0)
+    states, targets = rng.random((8, 40, 1)), rng.normal(size=(8, 40))
 
-    def peak(k):
-        tracemalloc.start()
-        forward_mode.gradient(layers, np.ones(20), rule, islice(stream, k))
-        _, most = tracemalloc.get_traced_memory()
-        tracemalloc.stop()
-        return most
+    def gradient(runs):
+        ones = np.ones((runs, d))
+        layers, rule = [mlp.Layer(ones[:, None], ones)], pln.Rule(ones / 64, ones / 3)
+        trace = window.forward(layers, ones, rule, states[:runs], targets[:runs])
+        return np.array(reverse_mode.through_head(trace)[1][:2])[:, 0]
 
-    assert peak(200) < 1.2 * peak(10)
-
-
-def test_full_forward_mode_refuses_the_thesis_network():
-    sizes = (51, *[400] * 5)
-    layers, ones = mlp.Network(np.zeros(mlp.count_parameters(sizes)), sizes).layers, np.ones(400)
-    with pytest.raises(ValueError, match=r"265,280,000 numbers.*limit"):
-        forward_mode.gradient(layers, ones, pln.Rule(ones, ones), [])
+    np.testing.assert_array_equal(gradient(1), gradient(8))

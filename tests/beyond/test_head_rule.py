@@ -7,14 +7,15 @@ import autograd
 import numpy as np
 import pytest
 from autograd.misc import flatten
+from hypothesis import example, given, settings
 
 from reference.beyond import head_rule
 from reference.beyond.gradient_rules import IDBD, Descent
 from reference.beyond.keyed_rule import KeyedKalman
 from reference.beyond.rule_oml import RULES
 from reference.mlp import Layer
-from tests import rule_oracles
-from tests.support import assert_close, random_like
+from tests.beyond import rule_oracles
+from tests.support import assert_close, random_like, seeds, thorough
 
 CASES = {
     "Descent": (Descent(0.05, 0.3), rule_oracles.descent),
@@ -33,12 +34,10 @@ def inner(a, b):
     return flatten(a)[0] @ flatten(b)[0]
 
 
-@pytest.fixture(params=[(name, seed) for name in CASES for seed in range(4)], ids=str)
-def case(request):
+def new_case(name, seed):
     """A window that starts from a disturbed θ and memory. Odd seeds use the robust loss."""
-    name, seed = request.param
     rng, (rule, oracle) = np.random.default_rng(seed), CASES[name]
-    n, d, k = rng.integers(2, 5), rng.integers(2, 5), (1, 4, 6, 7)[seed]
+    n, d, k = rng.integers(2, 5), rng.integers(2, 5), (1, 4, 6, 7, 2, 3, 5)[seed % 7]
     layers = [Layer(rng.normal(0, 0.6, (i, j)), rng.random(j)) for i, j in [(n, 3), (3, d)]]
     theta, memory = (
         {name: array + rng.normal(0, 0.3, array.shape) for name, array in arrays.items()}
@@ -58,10 +57,27 @@ def case(request):
     )  # fmt: skip
 
 
+def for_every_rule(test):
+    """40 random windows for each of the five cases, after four fixed ones."""
+
+    @pytest.mark.parametrize("name", CASES)
+    @settings(max_examples=thorough.max_examples // len(CASES))
+    @given(seed=seeds)
+    @example(seed=0)
+    @example(seed=1)
+    @example(seed=2)
+    @example(seed=3)
+    def property_test(name, seed):
+        test(new_case(name, seed))
+
+    return property_test
+
+
 def test_every_shipped_rule_is_a_case():
     assert {type(rule) for rule, _ in CASES.values()} == set(RULES.values())
 
 
+@for_every_rule
 def test_window_matches_the_oracle(case):
     _, predictions, memory = case.oracle(case.phi)
     assert_close(case.trace.predictions, predictions)
@@ -69,11 +85,13 @@ def test_window_matches_the_oracle(case):
 
 
 @pytest.mark.filterwarnings("ignore:Output seems independent")
+@for_every_rule
 def test_reverse_mode_matches_autograd(case):
     expected = autograd.grad(lambda phi: case.oracle(phi)[0])(case.phi)
     assert_close(flatten(case.gradient)[0], flatten(expected)[0])
 
 
+@for_every_rule
 def test_forward_mode_matches_reverse_mode_and_finite_differences(case):
     d_layers, d_theta = random_like(case.layers, case.rng), noise_like(case.theta, case.rng)
     slope = head_rule.directional_derivative(case.layers, case.trace, d_layers, d_theta, case.huber)
@@ -84,6 +102,7 @@ def test_forward_mode_matches_reverse_mode_and_finite_differences(case):
     assert_close(slope, (above - below) / 2e-6, 1e-6)
 
 
+@for_every_rule
 def test_each_step_obeys_the_adjoint_identity(case):
     rng, d = case.rng, len(case.layers[-1].bias)
     for step in case.trace.steps:
@@ -93,6 +112,7 @@ def test_each_step_obeys_the_adjoint_identity(case):
         assert_close(inner(pushed, gradients), inner(pulled, tangents))
 
 
+@for_every_rule
 def test_a_window_without_error_has_no_slope(case):
     exact = case.trace._replace(errors=0 * case.trace.errors)
     d_layers, d_theta = random_like(case.layers, case.rng), noise_like(case.theta, case.rng)

@@ -16,22 +16,12 @@ from reference.beyond.keyed_rule import KeyedKalman
 from reference.beyond.rule_oml import RuleOML
 from reference.runtime.checkpoint import CheckpointError
 from reference.runtime.oml import OML
-from tests import rule_oracles, support
-from tests.promises import Promises
+from tests import support
+from tests.beyond import rule_oracles
 from tests.support import N_INPUTS, assert_close, assert_identical
 
 SMALL = {"widths": (6, 5), "k": 4, "learning_rate": 1e-2}
 small = partial(RuleOML, N_INPUTS, **SMALL)
-
-
-class TestEveryRule(Promises):
-    @pytest.fixture(params=[Descent(), IDBD(0.02, 0.1), KeyedKalman(5, 2)], ids=str)
-    def make(self, request):
-        return partial(small, rule=request.param, huber=0.5, anneal_steps=30)
-
-    @pytest.fixture
-    def data(self):
-        return support.data
 
 
 @pytest.mark.parametrize(
@@ -130,7 +120,7 @@ def test_a_bad_setting_is_named(settings):
 
 
 def test_the_rule_in_the_docs_has_the_right_gradient():
-    page = (Path(__file__).parents[1] / "docs/optimality.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/optimality.md").read_text(encoding="utf-8")
     example = {}
     exec(page.split("```python\n")[-1].split("```")[0], example)
     rule, (states, targets) = example["Normalised"](), support.data(6)

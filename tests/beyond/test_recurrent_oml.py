@@ -7,25 +7,14 @@ import pytest
 from reference.beyond.lamp_world import RingWorld
 from reference.beyond.recurrent_oml import RecurrentOML
 from reference.runtime.health import OvershootWarning
-from tests.promises import Promises
+from tests.beyond.test_gvf import oracle
 from tests.support import assert_close
-from tests.test_gvf import oracle
 
 small = partial(RecurrentOML, 4, n_actions=2, widths=(5,), k=4, learning_rate=1e-2, step_size=0.05)
 
 
 def ring(steps, seed=0):
     return RingWorld(3, rng=seed).take(steps)
-
-
-class TestWithAndWithoutMemory(Promises):
-    @pytest.fixture(params=[True, False])
-    def make(self, request):
-        return partial(small, recurrent=request.param, l1=0.01)
-
-    @pytest.fixture
-    def data(self):
-        return ring
 
 
 @pytest.mark.parametrize("recurrent", [True, False])

@@ -1,17 +1,23 @@
+import copy
 import io
 import json
 import os
+import sys
 import zipfile
 
 import numpy as np
 import pytest
 
+from reference.beyond.four_rooms import FourRooms
+from reference.beyond.gradient_rules import IDBD
+from reference.beyond.lamp_world import RingWorld
 from reference.runtime.baselines import RandomRLN
 from reference.runtime.checkpoint import CheckpointError
 from reference.runtime.lwb import LwB
 from reference.runtime.oml import OML
 from reference.runtime.streams import OnlineSineRegression, TenStateRing
-from tests.support import LEARNERS, assert_identical, data, make, snapshot
+from tests import strict_cupy
+from tests.support import LEARNERS, assert_identical, data, data_for, make, reloaded, snapshot
 
 
 @pytest.fixture
@@ -150,3 +156,102 @@ def test_a_window_position_that_cannot_be_is_refused(saved, filled):
     edit_header(saved, counters={"steps": 10, "filled": filled})
     with pytest.raises(CheckpointError, match="filled"):
         OML.load(saved)
+
+
+ANOTHER_VALUE = {
+    "n_inputs": 5,
+    "widths": (7,),
+    "k": 5,
+    "learning_rate": 0.003,
+    "optimizer": "sgd",
+    "betas": (0.5, 0.6),
+    "epsilon": 0.1,
+    "biases": "random",
+    "dtype": "float32",
+    "backend": "cupy",
+    "step_size": 0.01,
+    "l1": 0.5,
+    "rule_learning_rate": 0.1,
+    "rule_scale": "raw",
+    "clip": 0.1,
+    "buffer_size": 9,
+    "batch_size": 5,
+    "update_ratio": 1.5,
+    "m": 9,
+    "proposal": "prune",
+    "look_every": 3,
+    "evidence": 0.0,
+    "heads_rest": True,
+    "restore_optimizer": False,
+    "replacement_rate": 0.2,
+    "maturity": 50,
+    "rule": IDBD(),
+    "huber": 0.01,
+    "anneal_steps": 20,
+    "n_actions": 1,
+    "recurrent": False,
+    "n_functions": 4,
+    "switch_probability": 0.9,
+    "replace_probability": 0.9,
+    "max_amplitude": 1.0,
+    "states": tuple(range(10)),
+    "targets": tuple(range(10)),
+    "move_probability": 0.9,
+    "encoding": "standard",
+    "n_places": 3,
+    "discount": 0.5,
+    "dwell": 2.0,
+    "rng": 5,
+    "seeds": [5],
+}
+STREAMS = {s.__name__: s for s in (OnlineSineRegression, TenStateRing, RingWorld, FourRooms)}
+ONE_OF_EACH_CLASS = ["OML", "OnlineSGD", "RandomRLN", "ERRLN", "LwB-sequential", "GenerateAndTest"]
+ONE_OF_EACH_CLASS += ["RuleOML-Descent", "RecurrentOML", *STREAMS]
+
+
+def go_on(name, resumable, steps):
+    if name in STREAMS:
+        return np.column_stack(resumable.take(steps))
+    return resumable.run(*data_for(name, steps))
+
+
+def under_way(name):
+    resumable = STREAMS[name](rng=0) if name in STREAMS else make(name, rng=0)
+    go_on(name, resumable, 10)
+    return resumable
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH_CLASS)
+def test_an_assigned_setting_takes_effect_and_is_saved_or_else_is_refused(name, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", strict_cupy.module)
+    original, taken = under_way(name), []
+    steps = 2000 if name in STREAMS else 40
+    unchanged = go_on(name, copy.deepcopy(original), steps)
+    for setting in *original.settings(), "rng", "seeds":
+        changed, value = copy.deepcopy(original), ANOTHER_VALUE[setting]
+        try:
+            setattr(changed, setting, value)
+        except AttributeError as error:
+            assert str(error).startswith(f"{setting} cannot")
+            assert changed.settings() == original.settings()
+            assert_identical(go_on(name, changed, steps), unchanged)
+            continue
+        taken.append(setting)
+        twins = reloaded(changed), reloaded(original, **{setting: value})
+        expected = go_on(name, changed, steps)
+        assert (expected != unchanged).any(), setting
+        for twin in twins:
+            assert twin.settings() == changed.settings()
+            assert_identical(go_on(name, twin, steps), expected)
+    assert "learning_rate" in taken if name not in STREAMS else taken
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH_CLASS)
+def test_a_bad_assignment_is_named_and_changes_nothing(name):
+    resumable = under_way(name)
+    before = snapshot(resumable), resumable.settings()
+    for setting, value in resumable.settings().items():
+        with pytest.raises((ValueError, TypeError), match=setting):
+            setattr(resumable, setting, "nonsense")
+        setattr(resumable, setting, value)
+        assert (snapshot(resumable), resumable.settings()) == before

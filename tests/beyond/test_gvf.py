@@ -1,4 +1,4 @@
-"""The window of Appendix A, and with it `recurrent`, against `autograd` and finite differences."""
+"""The window of Appendix A, against `autograd` and finite differences."""
 
 from types import SimpleNamespace
 
@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 from autograd.misc import flatten
 from autograd.tracer import getval
+from hypothesis import given
 
 from reference import pln
-from reference.beyond import gvf, recurrent
+from reference.beyond import gvf
 from reference.mlp import Layer
-from tests.support import assert_close, random_like
+from tests.support import assert_close, random_like, seeds, thorough
 
 
 def oracle(phi, head, before, rows, feedback, held=None):
@@ -32,13 +33,12 @@ def oracle(phi, head, before, rows, feedback, held=None):
     return loss, predictions, targets, anp.ravel(heads)
 
 
-@pytest.fixture(params=range(8))
-def case(request):
-    rng, feedback = np.random.default_rng(request.param), float(request.param < 6)
-    (n, n_actions, d), k = rng.integers(1, 4, 3), 1 + request.param
+def new_case(seed):
+    rng, feedback = np.random.default_rng(seed), float(seed % 8 < 6)
+    (n, n_actions, d), k = rng.integers(1, 4, 3), 1 + seed % 9
     layer = Layer(rng.normal(size=(d + n + n_actions, d)), rng.normal(size=d))
     head, rule = rng.normal(size=n_actions * d), pln.Rule(*rng.uniform(0, 0.3, (2, n_actions * d)))
-    head *= request.param != 3  # As the learner starts.
+    head *= seed % 5 != 3  # As the learner starts.
     actions = np.eye(n_actions)[rng.integers(n_actions, size=k + 1)]
     before = gvf.Before(rng.uniform(-1, 1, d), actions[0], rng.normal(size=1))
     columns = rng.normal(size=(k, n)), actions[1:], rng.random((k, 1)), rng.normal(size=(k, 1))
@@ -54,6 +54,11 @@ def case(request):
     )  # fmt: skip
 
 
+cases = seeds.map(new_case)
+
+
+@thorough
+@given(cases)
 def test_window_matches_the_oracle(case):
     _, predictions, targets, head = case.oracle(case.phi)
     assert_close(case.trace.predictions, predictions)
@@ -62,11 +67,15 @@ def test_window_matches_the_oracle(case):
 
 
 @pytest.mark.filterwarnings("ignore:Output seems independent")
+@thorough
+@given(cases)
 def test_reverse_mode_matches_autograd(case):
     expected = autograd.grad(lambda phi: case.oracle(phi)[0])(case.phi)
     assert_close(case.gradient, flatten(expected)[0])
 
 
+@thorough
+@given(cases)
 def test_forward_mode_matches_reverse_mode_and_finite_differences_with_targets_held(case):
     slope = gvf.directional_derivative(case.layer, case.trace, case.d_layer, case.d_rule)
     direction = flatten([*case.d_layer, *case.d_rule[:2]])[0]
@@ -74,19 +83,3 @@ def test_forward_mode_matches_reverse_mode_and_finite_differences_with_targets_h
     (point, unflatten), held = flatten(case.phi), case.oracle(case.phi)[2]
     losses = [case.oracle(unflatten(point + h * direction), held)[0] for h in (1e-6, -1e-6)]
     assert_close(slope, (losses[0] - losses[1]) / 2e-6, 1e-6)
-
-
-def test_the_recurrence_obeys_the_adjoint_identity(case):
-    path, (out,) = case.trace.path, random_like([case.layer], case.rng)
-    grad_states = case.rng.normal(size=path.agent_states.shape)
-    recurrent.vjp(case.layer, path, grad_states, out)
-    pushed = np.vdot(recurrent.jvp(case.layer, path, case.d_layer), grad_states)
-    assert_close(pushed, sum(map(np.vdot, out, case.d_layer)))
-
-
-def test_the_recurrences_tangent_takes_a_leading_axis_of_runs(case):
-    path = case.trace.path
-    batched = recurrent.Path(*(np.stack([x] * 7, axis=1) for x in path[:2]), path.feedback)
-    layer, tangent = (Layer(*(np.stack([x] * 7) for x in a)) for a in (case.layer, case.d_layer))
-    expected = recurrent.jvp(case.layer, path, case.d_layer)
-    assert_close(recurrent.jvp(layer, batched, tangent)[:, 6], expected)
