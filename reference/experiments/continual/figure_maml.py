@@ -41,10 +41,11 @@ def report(setup: RunSetup) -> Report:
     plan = study(setup)
     results, colours = plan.results(), reporting.colours(plan)
     errors = reporting.each(results, lambda errors: errors.mean(axis=2), "errors")
+    baseline = " Pre-training adapts at its best rate." * ("Pre-training" in results)
     caption = (
         f"A {drawing.network(plan.common['widths'])} MLP after {plan.common['iterations']:,} outer "
         f"steps (the paper: 70,000), each on 25 waves with 10 points to adapt on at a rate of "
-        f"{INNER_RATE}. Pre-training adapts at its best rate. Errors are means over "
+        f"{INNER_RATE}.{baseline} Errors are means over "
         f"{plan.common['test_tasks']:,} fresh waves. {reporting.runs(plan)}"
     )
     figure, ((example, *panels),) = drawing.new_figure(
