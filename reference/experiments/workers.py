@@ -1,5 +1,6 @@
 """Where jobs run: local processes or a Dask cluster, behind `concurrent.futures.Executor`."""
 
+import asyncio
 import importlib
 import logging
 import multiprocessing
@@ -8,9 +9,17 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, ProcessPoolExecutor
+from concurrent.futures import (
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+)
 from contextlib import contextmanager
 from typing import NamedTuple
+
+from tqdm import tqdm
 
 CONNECT_SECONDS = 10
 """How long a Dask scheduler has to answer."""
@@ -62,10 +71,20 @@ def cluster(address: str) -> Iterator[Workers]:
     except ImportError:
         raise RuntimeError('--scheduler needs Dask: run pip install "dask[distributed]"') from None
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # We report its failures.
+
+    async def greet() -> None:
+        """Client waits for ever at a port that another program holds, so try the address first."""
+        security = distributed.Security().get_connection_args("client")
+        async with asyncio.timeout(CONNECT_SECONDS):
+            await (await distributed.comm.connect(address, **security)).close()
+
     try:
+        with ThreadPoolExecutor() as thread:  # In a notebook, this thread has an event loop.
+            thread.submit(asyncio.run, greet()).result()
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise RuntimeError(f"no Dask scheduler answers at {address}: {error}") from None
+        cause = str(error) or f"waited {CONNECT_SECONDS} seconds"
+        raise RuntimeError(f"no Dask scheduler answers at {address}: {cause}") from None
     lost = RuntimeError(f"lost the Dask scheduler at {address}")
     threads = None
 
@@ -76,7 +95,7 @@ def cluster(address: str) -> Iterator[Workers]:
         except OSError:
             raise lost from None
         if threads == 0 and before != 0:
-            print(f"The cluster at {address} has no workers; waiting for one.", file=sys.stderr)
+            tqdm.write(f"The cluster at {address} has no workers; waiting for one.", sys.stderr)
         return threads or 1
 
     # A state travels inside its task, however large, so that the scheduler can send it again.

@@ -65,11 +65,15 @@ def test_a_dask_cluster_that_loses_a_worker_gives_identical_files(finished, tmp_
     assert results(tmp_path) == results(finished)
 
 
-def test_an_absent_scheduler_gets_one_line(distributed, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("what", ["closed", "another program", "misspelt"])
+def test_an_absent_scheduler_gets_one_line(what, distributed, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        assert run(tmp_path, "--scheduler", f"127.0.0.1:{deaf.getsockname()[1]}") == 1
+        if what == "another program":
+            deaf.listen()
+        address = f"127.0.0.1:{deaf.getsockname()[1]}" + "x" * (what == "misspelt")
+        assert run(tmp_path, "--scheduler", address) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert "no Dask scheduler answers" in line
 
