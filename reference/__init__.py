@@ -7,6 +7,7 @@ names below are for using it; they live in `runtime`, which is loaded when one i
 import sys
 from importlib import import_module
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ class _Aliases:
         self.module = module
 
     def __call__(self, name: str) -> Any:
-        if name.startswith("_"):
+        if name.startswith("_") or Path(__file__).with_name(f"{name}.py").exists():
             raise AttributeError(f"module {self.module!r} has no attribute {name!r}")
         return import_module("reference.runtime.aliases").attribute(self.module, name)
 

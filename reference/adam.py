@@ -50,8 +50,9 @@ def step(
     moments.steps[...] += 1
     t = moments.steps.item(0)
     size, offset = corrections(t, rate, betas, epsilon)
+    kernel = fused(move, namespace(parameters))
     for theta, g, first, second in _blocks(parameters, gradient, moments.first, moments.second):
-        fused(move, theta)(theta, g, first, second, betas, size, offset)
+        kernel(theta, g, first, second, betas, size, offset)
         if t % FLUSH_EVERY == 0:
             flush(first)
             flush(second)

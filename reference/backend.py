@@ -3,8 +3,10 @@
 import importlib
 import sys
 from collections.abc import Callable
+from functools import cache
+from itertools import islice
 from types import ModuleType
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,26 +18,33 @@ F = TypeVar("F", bound=Callable[..., Any])
 BACKENDS = ("numpy", "cupy")
 
 
-def namespace(array: Any) -> ModuleType:
-    """The module whose functions apply to `array`."""
-    if type(array) is not np.ndarray:
-        cupy = sys.modules.get("cupy")
-        if cupy is not None and isinstance(array, cupy.ndarray):
-            return cupy
-    return np
+def namespace(array: object) -> ModuleType:
+    """The module whose functions apply to `array`, or to its stand-in while CuPy fuses."""
+    if type(array) is np.ndarray or (cupy := sys.modules.get("cupy")) is None:
+        return np
+    is_cupys = isinstance(array, cupy.ndarray) or type(array).__module__.startswith("cupy.")
+    return cupy if is_cupys else np
 
 
 def load(backend: str) -> ModuleType:
     """The module named `backend`, or a RuntimeError that says what is missing."""
     if backend == "numpy":
         return np
+    install = 'pip install "cupy-cuda12x[ctk]" (cupy-cuda13x for CUDA 13)'
     try:
         cupy = importlib.import_module("cupy")
     except ImportError as error:
+        raise RuntimeError(f'backend "cupy" needs CuPy: run {install}') from error
+    try:
+        if found := cupy.is_available():
+            square = cupy.ones((2, 2), "float32")
+            cupy.asnumpy((square + square) @ square)  # This needs the compiler, and cuBLAS.
+    except Exception as error:  # CuPy's errors for a missing library share no other base.
+        cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
         raise RuntimeError(
-            'backend "cupy" needs CuPy: run pip install cupy-cuda12x (cupy-cuda13x for CUDA 13)'
+            f'backend "cupy" cannot run a kernel ({cause}). For the CUDA toolkit, run {install}'
         ) from error
-    if not cupy.is_available():
+    if not found:
         raise RuntimeError(
             'backend "cupy" found no GPU: install the NVIDIA driver and check it with nvidia-smi'
         )
@@ -48,16 +57,25 @@ def to_host(array: Any) -> Array:
     return np.asarray(array) if xp is np else xp.asnumpy(array)
 
 
-def fused(function: F, like: Array) -> F:
-    """An elementwise function, for arrays like this one."""
-    return function
+def stack(steps: list[Array], like: Array) -> Array:
+    """Any number of arrays, each with the shape and dtype of `like`, on a new first axis."""
+    xp = namespace(like)
+    if xp is np or not steps:  # NumPy's own `stack` is several times slower.
+        return xp.asarray(steps, like.dtype).reshape(len(steps), *like.shape)
+    return xp.stack(steps)
 
 
 def dot(a: Array, b: Array) -> Array:
     """Σᵢ aᵢ bᵢ over the last axis, which is kept: (..., d), (..., d) -> (..., 1)."""
+    vecdot = np.vecdot if (xp := namespace(a)) is np else fused(_vecdot, xp)  # CuPy has none.
+    return vecdot(a, b)[..., None]
+
+
+def times_transposed(a: Array, weight: Array) -> Array:
+    """a Aᵀ: (..., k, j), (..., i, j) -> (..., k, i)."""
     if namespace(a) is np:
-        return np.vecdot(a, b)[..., None]
-    return (a * b).sum(axis=-1, keepdims=True)  # CuPy has no vecdot.
+        return a @ weight.swapaxes(-1, -2)
+    return (weight @ a.swapaxes(-1, -2)).swapaxes(-1, -2)  # CuPy copies what is transposed.
 
 
 def outer_sum(a: Array, b: Array, out: Array) -> None:
@@ -67,3 +85,30 @@ def outer_sum(a: Array, b: Array, out: Array) -> None:
         np.einsum("...ti,...tj->...ij", a, b, out=out)
     else:
         xp.matmul(a.swapaxes(-1, -2), b, out=out)
+
+
+def fused(function: F, xp: ModuleType) -> F:
+    """An elementwise function, for the arrays of `xp`. On a GPU it becomes a single kernel."""
+    if xp is np:
+        return function
+
+    def call(*arguments: Any) -> Any:  # A kernel takes no tuples, so they are passed item by item.
+        form: Any = tuple((type(x), len(x) if isinstance(x, tuple) else 0) for x in arguments)
+        items = [item for x in arguments for item in (x if isinstance(x, tuple) else [x])]
+        return _kernel(xp, function, form)(*items)
+
+    return cast(F, call)
+
+
+@cache
+def _kernel(xp: ModuleType, function: Callable[..., Any], form: tuple[tuple[Any, int], ...]) -> Any:
+    def regrouped(*items: Any) -> Any:
+        rest = iter(items)
+        groups = (tuple.__new__(kind, islice(rest, n)) if n else next(rest) for kind, n in form)
+        return function(*groups)
+
+    return xp.fuse(kernel_name=function.__name__)(regrouped)
+
+
+def _vecdot(a: Array, b: Array) -> Array:
+    return namespace(a).sum(a * b, axis=-1)

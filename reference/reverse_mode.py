@@ -7,7 +7,7 @@ Only two quantities pass from step to step, so only they need a loop: λₜ = �
 from collections.abc import Sequence
 
 from reference import mlp, pln
-from reference.backend import Array, dot, namespace
+from reference.backend import Array, dot, namespace, stack
 from reference.window import Trace, runs_first
 
 
@@ -16,15 +16,14 @@ def adjoints(trace: Trace) -> tuple[Array, Array]:
 
     δₜ = 2 eₜ + λₜ · ∂Wₜ₊₁/∂eₜ        λₜ₋₁ = λₜ + δₜ rₜ
     """
-    xp = namespace(trace.features)
-    slopes = pln.error_slope(trace.features, trace.errors, trace.rule)
-    grad_next_heads, grad_errors = xp.zeros_like(trace.features), 2 * trace.errors
-    grad_head = grad_next_heads[-1]
-    for t in reversed(range(len(slopes))):
-        grad_next_heads[t] = grad_head
-        grad_errors[t] = grad_error = grad_errors[t] + dot(grad_head, slopes[t])
-        grad_head = grad_head + grad_error * trace.features[t]
-    return grad_next_heads, grad_errors
+    features, direct = trace.features, 2 * trace.errors
+    slopes = pln.error_slope(features, trace.errors, trace.rule)
+    grad_head, grad_next_heads, grad_errors = namespace(features).zeros_like(features[0]), [], []
+    for t in reversed(range(len(features))):
+        grad_next_heads.append(grad_head)
+        grad_errors.append(direct[t] + dot(grad_head, slopes[t]))
+        grad_head = grad_head + grad_errors[-1] * features[t]
+    return stack(grad_next_heads[::-1], like=features[0]), stack(grad_errors[::-1], like=direct[0])
 
 
 def through_head(trace: Trace) -> tuple[Array, pln.Rule]:

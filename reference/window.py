@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from reference import mlp, pln
-from reference.backend import Array, dot, namespace
+from reference.backend import Array, dot, fused, namespace, stack
 
 
 class Trace(NamedTuple):
@@ -47,17 +47,15 @@ def forward(
 
     head: (..., d).  states: (..., k, n).  targets: (..., k).
     """
-    xp = namespace(head)
     activations = mlp.forward(layers, states)
     features, targets = time_first(activations[-1]), time_first(targets[..., None])
-    heads = xp.empty((len(features) + 1, *head.shape), head.dtype)
-    predictions = xp.empty((*features.shape[:-1], 1), head.dtype)
-    heads[0] = head
-    for t, (feature, target) in enumerate(zip(features, targets, strict=True)):
-        predictions[t] = prediction = pln.predict(head, feature)  # Line 6.
-        heads[t + 1] = head = pln.update(head, feature, prediction - target, rule)  # Line 10.
-    errors = predictions - targets
-    return Trace(activations, rule, features, heads, errors, runs_first(predictions)[..., 0])
+    heads, predictions, update = [head], [], fused(pln.update, namespace(head))
+    for feature, target in zip(features, targets, strict=True):  # Line 5.
+        predictions.append(pln.predict(heads[-1], feature))  # Line 6.
+        heads.append(update(heads[-1], feature, predictions[-1] - target, rule))  # Line 10.
+    predicted = stack(predictions, like=head[..., :1])
+    errors, by_run = predicted - targets, runs_first(predicted)[..., 0]
+    return Trace(activations, rule, features, stack(heads, like=head), errors, by_run)
 
 
 def loss(trace: Trace) -> Array:

@@ -1,7 +1,12 @@
 """A stand-in for CuPy that computes with NumPy, but is as strict as CuPy about where data lives.
 
-Its arrays do not convert to NumPy's or mix with them. It counts every wait for the device, and has
-only the names below, all of which `test_gpu.py` looks up in the real CuPy.
+Its arrays do not convert to NumPy's or mix with them. It has only the names below, all of which
+`test_gpu.py` looks up in the real CuPy. It counts what costs time on a GPU:
+
+- `waits`: the host needs a value from the device.
+- `launches`: an operation computes or writes, rather than making a view. An upload counts too.
+- `copies`: the sizes of the operands and outputs of matrix products that are not C-contiguous.
+  CuPy's `matmul` copies each of those, which is also a launch.
 """
 
 import operator
@@ -9,13 +14,19 @@ from types import ModuleType
 
 import numpy as np
 
-FUNCTIONS = """arange ascontiguousarray clip concatenate divide empty empty_like exp eye isfinite
-log matmul maximum moveaxis ones repeat sign sqrt square stack tanh tile zeros zeros_like""".split()  # noqa: SIM905
-METHODS = "all any argmin astype copy mean min reshape sum swapaxes transpose".split()  # noqa: SIM905
+FUNCTIONS = """arange ascontiguousarray broadcast_to clip concatenate divide empty empty_like exp
+eye isfinite log matmul maximum moveaxis ones repeat sign sqrt square stack sum tanh tile zeros
+zeros_like""".split()  # noqa: SIM905
+METHODS = "all any argmin astype copy max mean min reshape sum swapaxes transpose".split()  # noqa: SIM905
 TO_HOST = ["tobytes", "tolist"]
 PROPERTIES = "T dtype itemsize ndim shape size".split()  # noqa: SIM905
 ARITHMETIC = "add sub mul truediv mod pow matmul and or".split()  # noqa: SIM905
 OTHER_OPERATORS = "lt le gt ge eq ne neg abs invert".split()  # noqa: SIM905
+MAY_BE_VIEWS = """__getitem__ ascontiguousarray astype broadcast_to moveaxis reshape swapaxes
+transpose""".split()  # noqa: SIM905
+FUSIBLE = {"clip", "divide", "sign", "sqrt", "square", "sum", "__neg__"} | {
+    f"__{prefix}{name}__" for name in ("add", "sub", "mul") for prefix in ("", "r", "i")
+}
 
 
 class Array:
@@ -32,12 +43,10 @@ class Array:
         return len(self._data)
 
     def __iter__(self):
-        return map(Array, self._data)
-
-    def __getitem__(self, index):
-        return Array(self._data[unwrap(index)])
+        return (Array(self._data[i, ...]) for i in range(len(self)))
 
     def __setitem__(self, index, value):
+        module.launches += 1
         self._data[unwrap(index)] = unwrap(value)
 
 
@@ -49,11 +58,50 @@ def unwrap(value):
     return value._data if isinstance(value, Array) else value
 
 
+def launches_of(name, args, kwargs, result):
+    if "matmul" in name:
+        operands = [*args, *kwargs.values()]
+        copied = [x.size for x in operands if not x.flags.c_contiguous]
+        module.copies += copied
+        return 1 + len(copied)
+    if name in ("stack", "concatenate") and len(args[0]) <= 8:  # Only more share a kernel.
+        return len(args[0])
+    is_view = name in MAY_BE_VIEWS and np.may_share_memory(result, args[0])
+    return int(not is_view and not name.startswith("empty"))
+
+
 def on_device(function):
     def call(*args, **kwargs):
-        return Array(function(*unwrap(args), **{k: unwrap(v) for k, v in kwargs.items()}))
+        args, kwargs = unwrap(args), {name: unwrap(value) for name, value in kwargs.items()}
+        result = function(*args, **kwargs)
+        if not module.fusing:
+            module.launches += launches_of(function.__name__, args, kwargs, result)
+        elif function.__name__ not in FUSIBLE:
+            raise TypeError(f"{function.__name__} is not known to work in a fused kernel")
+        return Array(result)
 
     return call
+
+
+def fuse(kernel_name):
+    def launch(function, *args):
+        if not all(isinstance(x, Array | float | int | None) for x in args):
+            raise TypeError(f"{kernel_name} takes only device arrays, numbers and None")
+        module.launches += 1
+        module.fusing = True
+        try:
+            return function(*args)
+        finally:
+            module.fusing = False
+
+    return lambda function: lambda *args: launch(function, *args)
+
+
+def asarray(array, dtype=None):
+    if isinstance(array, Array):
+        return Array(np.asarray(array._data, dtype))
+    module.launches += 1
+    return Array(np.array(array, dtype))
 
 
 def waiting(function):
@@ -68,7 +116,7 @@ def attribute(name):
     return property(on_device(np.transpose) if name == "T" else lambda a: getattr(a._data, name))
 
 
-for name in METHODS:
+for name in [*METHODS, "__getitem__"]:
     setattr(Array, name, on_device(getattr(np.ndarray, name)))
 for name in TO_HOST:
     setattr(Array, name, waiting(getattr(np.ndarray, name)))
@@ -80,12 +128,9 @@ for name, convert in {"bool": bool, "int": int, "float": float, "index": operato
     setattr(Array, f"__{name}__", waiting(convert))
 
 module = ModuleType("cupy")
-module.waits = 0
-module.ndarray = Array
+module.waits, module.launches, module.copies, module.fusing = 0, 0, [], False
+module.ndarray, module.asarray, module.fuse = Array, asarray, fuse
 module.is_available = lambda: True
 module.asnumpy = waiting(np.copy)
-module.asarray = lambda a, dtype=None: Array(
-    np.asarray(a._data, dtype) if isinstance(a, Array) else np.array(a, dtype)
-)
 for name in FUNCTIONS:
     setattr(module, name, on_device(getattr(np, name)))

@@ -1,5 +1,6 @@
 """The CuPy backend, on a strict stand-in. test_gpu.py repeats the main points on the real thing."""
 
+import copy
 import sys
 
 import numpy as np
@@ -7,10 +8,13 @@ import pytest
 
 from reference import crosscheck, forward_mode, proposals
 from reference.backend import to_host
+from reference.beyond.rule_oml import RuleOML
 from reference.experiments.cli import main
+from reference.runtime.baselines import ERRLN, OnlineSGD
+from reference.runtime.lwb import LwB
 from reference.runtime.oml import OML
 from tests import strict_cupy
-from tests.support import LEARNERS, assert_close, data, make
+from tests.support import LEARNERS, N_INPUTS, assert_close, data, make
 
 
 @pytest.fixture
@@ -65,6 +69,62 @@ def test_the_host_never_waits_inside_a_window(cupy, name):
     assert waits(84) == waits(14) + verdicts
 
 
+def counted(cupy, kind, runs, steps, **settings):
+    """The launches, and the sizes of the hidden copies, of some more steps in a call of `run`."""
+    totals = []
+    for total in steps, 2 * steps:
+        learner = kind(N_INPUTS, seeds=range(runs), backend="cupy", dtype="float32", **settings)
+        cupy.launches, cupy.copies = 0, []
+        learner.run(*data(total, runs=(runs,)))
+        totals.append((cupy.launches, cupy.copies))
+    return totals[1][0] - totals[0][0], totals[1][1][len(totals[0][1]) :]
+
+
+def test_the_stand_in_counts_launches_and_hidden_copies_but_no_views(cupy):
+    matrices = cupy.ones((2, 3, 3))
+    cupy.launches, cupy.copies = 0, []
+    matrices[0].reshape(-1)[1:], matrices.swapaxes(1, 2)
+    assert (cupy.launches, cupy.copies) == (0, [])
+    (matrices + 1) @ matrices.swapaxes(1, 2)
+    assert (cupy.launches, cupy.copies) == (3, [18])
+
+
+@pytest.mark.parametrize("runs", [1, 4])
+def test_an_oml_window_of_five_layers_takes_at_most_300_launches(cupy, runs):
+    launches, _ = counted(cupy, OML, runs, 25, widths=(8,) * 5)
+    assert 100 < launches <= 300
+
+
+@pytest.mark.parametrize("kind", [OML, OnlineSGD, ERRLN, LwB, RuleOML])
+def test_no_product_copies_a_weight_or_its_gradient(cupy, kind):
+    _, copies = counted(cupy, kind, 2, 55, widths=(101, 103, 107))
+    weights = N_INPUTS * 101, 101 * 103, 103 * 107
+    assert not [size for size in copies if any(size % w == 0 for w in weights)]
+
+
+@pytest.mark.parametrize("look_every", [None, 2])
+def test_lwbs_launches_do_not_grow_with_its_runs(cupy, look_every):
+    settings = {"widths": (6, 5), "k": 2, "m": 4, "look_every": look_every, "evidence": 0.5}
+    few, many = (counted(cupy, LwB, runs, 12, **settings)[0] for runs in (20, 60))
+    assert many <= 1.05 * few
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_a_learner_moves_between_backends_and_takes_one_sample_at_a_time(cupy, name, tmp_path):
+    host, (states, targets) = make(name, seeds=[0, 1]), data(40, runs=(2,))
+    host.run(states[:, :13], targets[:, :13])
+    host.save(tmp_path / "host.npz")
+    device = copy.deepcopy(type(host).load(tmp_path / "host.npz", backend="cupy"))
+    for t, expected in enumerate(host.run(states[:, 13:], targets[:, 13:]).T, start=13):
+        assert_close(device.predict_one(states[:, t]), expected, 1e-8)
+        device.learn_one(states[:, t], targets[:, t])
+    device.save(tmp_path / "device.npz")
+    for key, array in type(host).load(tmp_path / "device.npz").arrays().items():
+        assert_close(array, host.arrays()[key], 1e-8)
+    device.set_weights(make(name, seeds=[2, 3]).get_weights())
+    assert_close(device.predict(states), make(name, seeds=[2, 3]).predict(states))
+
+
 def test_forward_mode_works_on_the_device(cupy):
     def gradient(backend, xp):
         learner = make("OML", rng=0, backend=backend)
@@ -100,11 +160,20 @@ def test_without_cupy_one_line_says_what_to_install(monkeypatch, capsys, tmp_pat
     with pytest.raises(SystemExit) as stopped:
         main(["--backend", "cupy", "--out", str(tmp_path / "out")])
     (line,) = capsys.readouterr().err.splitlines()
-    assert stopped.value.code == 2 and "pip install cupy" in line
+    assert stopped.value.code == 2 and "cupy-cuda12x[ctk]" in line
     assert not (tmp_path / "out").exists()
 
 
 def test_without_a_gpu_there_is_no_silent_fall_back(cupy, monkeypatch):
     monkeypatch.setattr(cupy, "is_available", lambda: False)
     with pytest.raises(RuntimeError, match="found no GPU"):
+        make("OML", backend="cupy")
+
+
+def test_a_kernel_that_does_not_compile_is_reported_before_any_work(cupy, monkeypatch):
+    def no_compiler(*arguments):
+        raise OSError("libnvrtc.so.12: cannot open shared object file\nand much more")
+
+    monkeypatch.setattr(cupy.ndarray, "__add__", no_compiler)
+    with pytest.raises(RuntimeError, match=r"kernel \(libnvrtc.* file\)\. .*\[ctk\]"):
         make("OML", backend="cupy")

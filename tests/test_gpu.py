@@ -29,7 +29,7 @@ def gpu(cupy):
 
 
 def test_the_stand_in_offers_only_what_cupy_has(cupy):
-    functions = [*strict_cupy.FUNCTIONS, "asarray", "asnumpy", "is_available"]
+    functions = [*strict_cupy.FUNCTIONS, "asarray", "asnumpy", "fuse", "is_available"]
     assert [name for name in functions if not hasattr(cupy, name)] == []
     attributes = strict_cupy.METHODS + strict_cupy.TO_HOST + strict_cupy.PROPERTIES
     assert [name for name in attributes if not hasattr(cupy.ndarray, name)] == []

@@ -69,7 +69,6 @@ def test_the_flat_modules_are_few_short_and_not_squeezed():
     assert [name for name, text in texts.items() if re.search(r"fmt: ?(skip|off)", text)] == []
 
 
-@pytest.mark.xfail(strict=True, reason="`from reference import mlp` loads runtime.aliases")
 def test_importing_the_flat_modules_loads_only_numpy_and_themselves():
     flat = [f"reference.{path.stem}" for path in FLAT if path.stem != "__init__"]
     script = f"""

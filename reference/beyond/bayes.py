@@ -8,13 +8,15 @@ line; or it also gave the sample before, and is where the two lines cross.
 Functions are treated as independent. They are not quite: at most one is replaced at a step.
 """
 
+import copy
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from reference import osr
 from reference.backend import Array
 from reference.osr import MIN_AMPLITUDE
-from reference.runtime import checks
+from reference.runtime import checks, interrupts
 from reference.runtime.streams import OnlineSineRegression
 
 ROUNDING = 1e-12
@@ -106,15 +108,23 @@ class BayesFilter:
         ids = states[:, 1:].argmax(axis=1)
         if (states != osr.encode(states[:, 0], ids, len(self.new))).any():
             raise ValueError("states must each be x and then a one-hot id")
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), interrupts.Held():
             if not (given_one(basis(states[:, 0]), targets, self.top)[0] > 0).all():
                 raise ValueError("targets hold a value that no function of this stream can give")
             samples = np.stack([self.steps + np.arange(len(ids)), states[:, 0], targets], axis=1)
             predictions = np.empty(len(ids))
             for i in np.unique(ids):
                 predictions[ids == i] = self._follow(i, samples[ids == i])
-        self.steps += len(ids)
+            self.steps += len(ids)
         return predictions
+
+    def predict_one(self, state: ArrayLike) -> float:
+        """The prediction for one state, (n_inputs,), with nothing learned."""
+        return float(copy.deepcopy(self).run(np.asanyarray(state)[None], [0.0])[0])
+
+    def learn_one(self, state: ArrayLike, target: ArrayLike) -> None:
+        """Learn from one sample, as `run` would."""
+        self.run(np.asanyarray(state)[None], np.ravel(target))
 
     def _follow(self, i: int, samples: Array) -> Array:
         """ŷ = S (q E[w | the last] + (1 − q) w(the last two)) · b + (1 − S) E w · b.

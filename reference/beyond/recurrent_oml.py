@@ -1,6 +1,7 @@
 """OML for a partially observable world: Javed 2020, Section A.3. `gvf` specifies the window."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,7 @@ from reference.beyond import gvf
 from reference.model import Arrays
 from reference.runtime import checks
 from reference.runtime.online_head import OnlineHeadLearner
+from reference.runtime.preview import Previewed, PreviewStep
 from reference.window import runs_first
 
 
@@ -50,6 +52,17 @@ class RecurrentOML(OnlineHeadLearner[gvf.Trace]):
         predictions = dot(gvf.by_action(actions, agent_states), self.head_weights()["head"])
         return runs_first(predictions)[..., 0]
 
+    def first_preview_step(self) -> PreviewStep:
+        layer, rule, feedback = self.layers()[0], self.model.rule(), float(self.recurrent)
+
+        def step(head: Array, before: gvf.Before, state: Array) -> Previewed:
+            trace = gvf.forward(layer, head, rule, before, state[:, None], state[:, :1], feedback)
+            agent_state, action, _ = (history[1] for history in trace.befores)
+            after = partial(gvf.Before, agent_state, action)
+            return trace.predictions, lambda y: partial(step, trace.head.heads[1], after(y))
+
+        return partial(step, self.model.head, self.before)
+
     def head_weights(self) -> Arrays:
         """With what the last step left behind, on which the next prediction depends too."""
         return super().head_weights() | _name_last(self._last_step())
@@ -88,6 +101,9 @@ class RecurrentOML(OnlineHeadLearner[gvf.Trace]):
         self.before = gvf.Before(*zeros)
         return super().start_weights()
 
+    def telling_shapes(self, n_runs: int) -> dict[str, tuple[int, ...]]:
+        return super().telling_shapes(n_runs) | {"head": (n_runs, self.n_actions * self.widths[0])}
+
     def arrays(self) -> Arrays:
         return super().arrays() | _name_last(self.before)
 
@@ -104,16 +120,14 @@ class RecurrentOML(OnlineHeadLearner[gvf.Trace]):
         future = self._forward(self._last_step(), states, states[..., 0]).befores
         return gvf.Before(*(history[1:] for history in future))
 
-    def _states(self, states: ArrayLike) -> Array:
-        inputs = super()._states(states)
-        _, actions, continuations = gvf.split(inputs, self.n_actions)
+    def check_states(self, states: Array) -> None:
+        _, actions, continuations = gvf.split(states, self.n_actions)
         if (actions * (1 - actions)).any() or (actions.sum(axis=-1) != 1).any():
             raise ValueError(
                 f"states must hold a one-hot action in the {self.n_actions} columns before the last"
             )
         if ((continuations < 0) | (continuations > 1)).any():
             raise ValueError("states must end with a continuation in [0, 1]")
-        return inputs
 
 
 def _name_last(before: gvf.Before) -> Arrays:

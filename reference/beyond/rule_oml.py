@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from reference.beyond.keyed_rule import KeyedKalman
 from reference.model import Arrays
 from reference.runtime import checks
 from reference.runtime.learner import WindowLearner
+from reference.runtime.preview import Previewed, PreviewStep
 
 RULES = {rule.__name__: rule for rule in (Descent, IDBD, KeyedKalman)}
 AS_IN_OML = {"memory.head": "head", "rule.log_step_size": "step_size", "rule.log_l1": "l1"}
@@ -65,6 +67,27 @@ class RuleOML(WindowLearner[Trace]):
             predictions[:, t] = step.prediction[:, 0]
         return predictions
 
+    def first_preview_step(self) -> PreviewStep:
+        scale = self.mean_square**0.5
+
+        def step(memory: Arrays, state: Array) -> Previewed:
+            features = mlp.forward(self.layers(), state[:, None])[-1][:, 0]
+
+            def learn(target: Array) -> head_rule.Step:
+                sample = Sample(state / scale, features, target)
+                return self.head_rule.step(self.parameters, memory, sample)
+
+            return learn(0 * state[:, :1]).prediction, lambda y: partial(step, learn(y).memory)
+
+        return partial(step, self.memory)
+
+    def suspects(self, step: int) -> str:
+        own = "step_size" if hasattr(self.rule, "step_size") else "step"
+        return f"the {own} of its rule, {type(self.rule).__name__}, or {super().suspects(step)}"
+
+    def rates_in_use(self) -> dict[str, bool]:
+        return super().rates_in_use() | {"rule_learning_rate": bool(self.rule_learning_rate)}
+
     def layers(self) -> list[mlp.Layer]:
         return self.network.layers
 
@@ -108,6 +131,15 @@ class RuleOML(WindowLearner[Trace]):
 
     def weight_arrays(self) -> Arrays:
         return self.network.arrays() | self._rule_arrays(self.memory) | self.descent.arrays()
+
+    def telling_shapes(self, n_runs: int) -> dict[str, tuple[int, ...]]:
+        shapes = super().telling_shapes(n_runs)
+        if isinstance(self.rule, KeyedKalman):
+            keys, m = self.rule.keys, self.rule.rank
+            shapes["memory.slots"] = n_runs, keys, (m + 1) * m
+            shapes["rule.address"] = n_runs, self.n_inputs, keys
+            shapes["rule.readout"] = n_runs, self.widths[-1], m + 1
+        return shapes
 
     def stored_settings(self) -> dict[str, Any]:
         rule = {"name": "custom"}

@@ -1,6 +1,7 @@
 """The learners that users hold for Javed 2020, Section 4.3.1. See `reference.baselines`."""
 
 from dataclasses import dataclass
+from functools import partial
 from math import floor
 
 import numpy as np
@@ -8,9 +9,10 @@ import numpy as np
 from reference import adam, baselines, mlp
 from reference.backend import Array
 from reference.model import Arrays
-from reference.runtime import checks
+from reference.runtime import checks, preview
 from reference.runtime.learner import WindowLearner
 from reference.runtime.oml import Algorithm1
+from reference.runtime.preview import PreviewStep
 from reference.window import Trace
 
 
@@ -41,6 +43,9 @@ class OnlineSGD(WindowLearner[baselines.Fit]):
     def set_head_weights(self, new: Arrays) -> None:
         self.model.head[...] = new["head"]
 
+    def first_preview_step(self) -> PreviewStep:
+        return partial(preview.head_step, self.layers(), self.model.head, None)
+
     def check(self) -> None:
         super().check()
         self.l1 = checks.number("l1", self.l1)
@@ -59,6 +64,10 @@ class RandomRLN(Algorithm1):
 
     def learn(self, trace: Trace) -> None:
         baselines.random_rln(self.model, self.descent, trace)
+
+    def rates_in_use(self) -> dict[str, bool]:
+        used = super().rates_in_use()
+        return used | {"learning_rate": used["learning_rate"] and self.rule_learning_rate is None}
 
 
 @dataclass(eq=False, kw_only=True)
@@ -79,6 +88,9 @@ class ERRLN(RandomRLN):
         self.remember(self.k)
         batches = zip(*self.recall(), strict=True)
         baselines.er_rln(self.model, self.descent, trace, batches, self.grad_network)
+
+    def rates_in_use(self) -> dict[str, bool]:
+        return super().rates_in_use() | {"learning_rate": any(self.rates())}
 
     def abandon_window(self) -> None:
         self.remember(self.filled)
@@ -117,6 +129,10 @@ class ERRLN(RandomRLN):
         n_runs = len(self.rngs)
         self.buffer_states = self.xp.zeros((n_runs, self.buffer_size, self.n_inputs), self.dtype)
         self.buffer_targets = self.xp.zeros((n_runs, self.buffer_size), self.dtype)
+
+    def telling_shapes(self, n_runs: int) -> dict[str, tuple[int, ...]]:
+        buffer = n_runs, self.buffer_size, self.n_inputs
+        return super().telling_shapes(n_runs) | {"buffer_states": buffer}
 
     def arrays(self) -> Arrays:
         buffer = {"buffer_states": self.buffer_states, "buffer_targets": self.buffer_targets}

@@ -57,7 +57,7 @@ class _EachRunApart(Optimizer):
         pairs = zip(counts.tolist(), rates, strict=True)
         each = [adam.corrections(t, rate, self.betas, self.epsilon) for t, rate in pairs]
         size, offset = (_column(numbers, theta) for numbers in zip(*each, strict=True))
-        move = fused(adam.move, theta)
+        move = fused(adam.move, namespace(theta))
         move(theta, gradient, moments.first, moments.second, self.betas, size, offset)
         if len(due := np.flatnonzero(counts % adam.FLUSH_EVERY == 0)):
             for moment in moments.first, moments.second:

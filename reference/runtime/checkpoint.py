@@ -1,5 +1,6 @@
 """Saving and loading, for every learner and stream. docs/formats.md describes the file."""
 
+import copy
 import json
 import os
 import zipfile
@@ -8,8 +9,8 @@ from typing import IO, Any, ClassVar, Self
 
 import numpy as np
 
-from reference.backend import Array, namespace, to_host
-from reference.runtime import checks, npz
+from reference.backend import Array
+from reference.runtime import checks, device, npz
 
 VERSION = 1
 MAX_HEADER_BYTES = 2**26
@@ -61,9 +62,7 @@ class Resumable:
         if name not in self.__dataclass_fields__ or not vars(self).get("_built"):
             object.__setattr__(self, name, value)
             return
-        changed = object.__new__(type(self))
-        vars(changed).update(vars(self) | {name: value, "_built": False})
-        changed.check()
+        changed = self._checked(vars(self) | {name: value})
         if name in ("rng", "seeds") or (
             name not in self.adjustable and getattr(changed, name) != getattr(self, name)
         ):
@@ -91,6 +90,13 @@ class Resumable:
         """Every array of the state, by name; not copies."""
         return {}
 
+    def telling_shapes(self, n_runs: int) -> dict[str, tuple[int, ...]]:
+        """From the settings alone, the shapes of some arrays that bound the size of all the rest.
+
+        `load` finds these in the file before it allocates anything that the header asks for.
+        """
+        return {}
+
     def settings(self) -> dict[str, Any]:
         """The arguments that build this again."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -103,7 +109,7 @@ class Resumable:
         """Write everything to a .npz file. An earlier file is replaced whole or not at all."""
         header = {"version": VERSION, "class": type(self).__name__}
         text = json.dumps({**header, "settings": self.stored_settings(), **self._progress()})
-        arrays: dict[str, Any] = {name: to_host(array) for name, array in self.arrays().items()}
+        arrays: dict[str, Any] = device.gather(self.arrays())
         arrays["header"] = np.frombuffer(text.encode(), np.uint8)
         if isinstance(file, str | os.PathLike):
             with npz.replacing(file) as opened:
@@ -120,13 +126,25 @@ class Resumable:
                 for name in settings.keys() & set(cls.starting_settings):
                     if settings[name] != header["settings"].get(name, getattr(cls, name)):
                         raise ValueError(f"{name} is part of the saved state, and cannot change")
+                settings, n_runs = header["settings"] | settings, len(header["generators"])
+                for name, shape in cls._checked(settings).telling_shapes(n_runs).items():
+                    _read(archive, name, shape)
                 loaded = cls.__new__(cls)
-                loaded._restore(header["settings"] | settings, header)
-                for name, array in loaded.arrays().items():
-                    array[...] = namespace(array).asarray(_read_like(archive, name, array))
+                loaded._restore(settings, header)
+                likes = device.gather(loaded.arrays()).items()
+                stored = {name: _read(archive, name, x.shape, x.dtype.name) for name, x in likes}
+                device.scatter(loaded.arrays(), stored)
         except DAMAGE as error:
             raise CheckpointError(f"cannot load {file}: {error}") from error
         return loaded
+
+    @classmethod
+    def _checked(cls, attributes: dict[str, Any]) -> Self:
+        """An object with these attributes and clean settings, for which nothing is allocated."""
+        shell = object.__new__(cls)
+        vars(shell).update(attributes | {"_built": False})
+        shell.check()
+        return shell
 
     def _progress(self) -> dict[str, Any]:
         return {
@@ -141,18 +159,17 @@ class Resumable:
         for rng, state in zip(self.rngs, progress["generators"], strict=True):
             rng.bit_generator.state = state
         for name in self.counters:
-            setattr(self, name, progress["counters"][name])
+            setattr(self, name, copy.deepcopy(progress["counters"][name]))
         self.check_counters()
 
     # Plain copying or pickling would cut the layers loose from the vector that they are views of.
     def __getstate__(self) -> tuple[Any, ...]:
-        return self.settings(), self._progress(), self.arrays()
+        return self.settings(), self._progress(), device.gather(self.arrays())
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         settings, progress, arrays = state
         self._restore(settings, progress)
-        for name, array in self.arrays().items():
-            array[...] = arrays[name]
+        device.scatter(self.arrays(), arrays)
 
 
 def _read_header(archive: zipfile.ZipFile, class_name: str) -> dict[str, Any]:
@@ -168,9 +185,10 @@ def _read_header(archive: zipfile.ZipFile, class_name: str) -> dict[str, Any]:
     return header
 
 
-def _read_like(archive: zipfile.ZipFile, name: str, like: Array) -> Array:
-    def accept(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-        if shape != like.shape or dtype.name != like.dtype.name:
-            raise ValueError(f"{name} is {shape} of {dtype}, not {like.shape} of {like.dtype}")
+def _read(archive: zipfile.ZipFile, name: str, shape: tuple[int, ...], dtype: str = "") -> Array:
+    def accept(found_shape: tuple[int, ...], found_dtype: np.dtype[Any]) -> None:
+        if found_shape != shape or found_dtype.name != (dtype or found_dtype.name):
+            wanted = f"{shape} of {dtype}" if dtype else shape
+            raise ValueError(f"{name} is {found_shape} of {found_dtype}, not {wanted}")
 
-    return npz.read_member(archive, name, accept).astype(like.dtype, copy=False)
+    return npz.read_member(archive, name, accept)

@@ -2,7 +2,9 @@
 
 import math
 import numbers
-from collections.abc import Collection, Iterable
+import reprlib
+from collections.abc import Collection, Iterable, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,10 @@ from reference.backend import Array, namespace
 
 MAX_NUMBERS = 2**30
 """The most numbers in any one array that a setting can call for: 4 GB in float32."""
+
+
+class MissingValueError(ValueError, TypeError):
+    """None, or pandas' NA, where a number should be: a wrong value, and also a wrong type."""
 
 
 def integer(name: str, value: Any, least: int = 1) -> int:
@@ -96,16 +102,19 @@ def generators(rng: Any, seeds: Any) -> list[np.random.Generator]:
 def finite_array(name: str, value: Any, dtype: str = "float64") -> Array:
     """Real, finite numbers as an array of `dtype`, on the device where they are."""
     xp = namespace(value)
-    if np.ma.is_masked(value):
+    if _has_masked(value):
         raise ValueError(f"{name} has masked entries; fill or drop them")
     try:
         array = xp.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
         raise ValueError(f"{name} is not a rectangular array of numbers: {error}") from None
+    if array.dtype.kind == "O":  # As a data frame is, if its columns differ in type.
+        array = _from_objects(name, array)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
-    with np.errstate(over="ignore"):
-        array = array.astype(dtype, copy=False)
+    if array.dtype != dtype:
+        with np.errstate(over="ignore"):
+            array = array.astype(dtype)
     finite = xp.isfinite(array)
     if not finite.all():
         index = [int(i) for i in np.unravel_index(int(finite.argmin()), array.shape)]
@@ -115,7 +124,42 @@ def finite_array(name: str, value: Any, dtype: str = "float64") -> Array:
 
 def states(value: Any, runs: tuple[int, ...], n_inputs: int, dtype: str) -> Array:
     """States of shape (*runs, T, n_inputs). Without its last axis, it must be empty or n = 1."""
+    return _shaped_states(finite_array("states", value, dtype), runs, n_inputs)
+
+
+def targets(value: Any, shape: tuple[int, ...], dtype: str) -> Array:
+    """Targets of the given shape, or a column of them."""
+    array = finite_array("targets", value, dtype)
+    if array.shape not in (shape, (*shape, 1)) and not (array.size == 0 and 0 in shape):
+        raise ValueError(f"targets must have shape {shape}, one for each state, not {array.shape}")
+    return array.reshape(shape)
+
+
+def states_of_runs(
+    value: Any, runs: tuple[int, ...], n_inputs: int, dtype: str, one_stream: bool = False
+) -> Array:
+    """`states` for each run, or else (T, n_inputs) for all runs alike.
+
+    With one input, (R, T) could be either. It is taken for each run's own unless `one_stream`.
+    """
     array = finite_array("states", value, dtype)
+    each_own = n_inputs == 1 and array.ndim == 2 and array.shape[:1] == runs and not one_stream
+    fits_one_run = array.shape[1:] == (n_inputs,) or array.ndim == n_inputs == 1
+    return _shaped_states(array, () if fits_one_run and not each_own else runs, n_inputs)
+
+
+def one(name: str, value: Any, runs: tuple[int, ...], shape: tuple[int, ...], dtype: str) -> Array:
+    """One step's state or target: (1, *shape) if it is for all runs alike, or else (R, *shape)."""
+    array, n_runs = finite_array(name, value, dtype), math.prod(runs)
+    if array.shape in (shape, (*runs, *shape)):
+        return array.reshape(-1, *shape)
+    if math.prod(shape) == 1 and array.shape in ((), (1,), runs, (*runs, 1)):
+        return array.reshape(-1, *shape)
+    each = f", or {(n_runs, *shape)} with one for each run" * bool(runs)
+    raise ValueError(f"{name} must have shape {shape}{each}, not {array.shape}")
+
+
+def _shaped_states(array: Array, runs: tuple[int, ...], n_inputs: int) -> Array:
     if array.shape in ((0,), (*runs, 0)):
         return array.reshape(*runs, 0, n_inputs)
     shaped = array[..., None] if n_inputs == 1 and array.ndim == len(runs) + 1 else array
@@ -125,9 +169,22 @@ def states(value: Any, runs: tuple[int, ...], n_inputs: int, dtype: str) -> Arra
     return shaped
 
 
-def targets(value: Any, shape: tuple[int, ...], dtype: str) -> Array:
-    """Targets of the given shape, or a column of them."""
-    array = finite_array("targets", value, dtype)
-    if array.shape not in (shape, (*shape, 1)) and not (array.size == 0 and 0 in shape):
-        raise ValueError(f"targets must have shape {shape}, one for each state, not {array.shape}")
-    return array.reshape(shape)
+def _has_masked(value: Any, depth: int = 0) -> bool:
+    """NumPy drops the masks of arrays that it finds inside a list."""
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes) and depth < 4:
+        return any(_has_masked(x, depth + 1) for x in value if not isinstance(x, float | int))
+    return isinstance(value, np.ma.MaskedArray) and bool(np.ma.is_masked(value))
+
+
+def _from_objects(name: str, array: Array) -> Array:
+    kinds = set(map(type, array.flat))
+    if others := {x for x in kinds if not issubclass(x, numbers.Real | np.bool_ | Decimal)}:
+        index, item = next((i, x) for i, x in np.ndenumerate(array) if type(x) in others)
+        if index and (item is None or type(item).__name__ == "NAType"):
+            raise MissingValueError(f"{name}{list(index)} is missing ({item}); fill or drop it")
+        found = f"{name}{list(index)} is a {type(item).__name__}, {reprlib.repr(item)}"
+        raise TypeError(f"{name} must hold real numbers, but {found}")
+    try:
+        return array.astype(float)
+    except OverflowError:
+        raise ValueError(f"{name} holds a number that is too large for float64") from None

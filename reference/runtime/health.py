@@ -1,13 +1,20 @@
 """Noticing that a run overshoots or diverges, and saying so once."""
 
+import sys
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 
 from reference.backend import Array, to_host
 
 BLOW_UP = 100
-"""A run has diverged once an error exceeds this many times max(1, the largest |target| so far)."""
+"""A run has diverged once an error exceeds this many times the scale of its stream so far."""
+STATE_SHARE = 0.1
+"""The scale is the largest of 1, any |target|, and this share of any |entry of a state|.
+
+An untrained network's predictions are about as large as its inputs, and that is no divergence.
+"""
 
 
 class OvershootWarning(RuntimeWarning):
@@ -26,39 +33,69 @@ class Health:
         self.overshot_at = np.full(n_runs, -1, np.int64)
         self.diverged_at = np.full(n_runs, -1, np.int64)
 
-    def observe(self, first_step: int, predictions: Array, targets: Array, gains: Array) -> None:
-        """Look at a piece of the stream, each array (R, T), and warn of anything new."""
-        predictions, targets, gains = to_host(predictions), to_host(targets), to_host(gains)
-        scale = np.maximum(np.maximum.accumulate(abs(targets), axis=1), self.target_scale[:, None])
+    def observe(
+        self,
+        first_step: int,
+        stream: tuple[Array, Array],
+        predictions: Array,
+        gains: Array,
+        suspects: Callable[[int], str],
+    ) -> None:
+        """Look at a piece of the stream, (R, T, n) and (R, T), and warn of anything new.
+
+        `suspects(step)` names the settings that can have caused a divergence at that step.
+        """
+        (states, targets), gains = stream, to_host(gains)
+        errors = abs(to_host(predictions - targets))
+        sizes = to_host(abs(targets)).astype(float)
+        if STATE_SHARE * max(float(states.max()), -float(states.min())) > self.target_scale.min():
+            sizes = np.maximum(sizes, STATE_SHARE * to_host(abs(states).max(axis=-1)).astype(float))
+        if first_step == 0:  # Nothing has been learned yet, so nothing can have diverged.
+            large = np.isfinite(errors[:, 0]) & (errors[:, 0] > BLOW_UP * sizes[:, 0].clip(1))
+            sizes[large, 0] = errors[large, 0]
+        scale = np.maximum(np.maximum.accumulate(sizes, axis=1), self.target_scale[:, None])
         self.target_scale[...] = scale[:, -1]
-        with np.errstate(all="ignore"):
-            errors = abs(predictions - targets)
+
         warned = (self.overshot_at >= 0).any()
         overshot = _mark(self.overshot_at, gains > 1, first_step)
         diverged = _mark(self.diverged_at, ~(errors <= BLOW_UP * scale), first_step)
         if overshot and not warned:
             run, t = min(overshot, key=lambda event: event[1])
-            message = (
-                f"run {run} overshoots at step {first_step + t}: the sum of step_size * feature^2 "
-                f"is {gains[run, t]:.3g}, and above 1 an update makes its own error larger. "
-                f"Divide step_size by {2 * gains[run].max():.2g} or more, or scale the states down."
-            )
-            warnings.warn(message, OvershootWarning, stacklevel=3)
+            end = max(t, next((step for i, step in diverged if i == run), gains.shape[1]))
+            _warn(OvershootWarning(_overshoot(run, first_step + t, gains[run, t : end + 1])))
         for run, t in diverged:
-            message = (
-                f"run {run} diverged at step {first_step + t}, with an error of "
-                f"{errors[run, t]:.3g}. Likely cause: {self._cause(run)}."
-            )
-            warnings.warn(message, DivergenceWarning, stacklevel=3)
+            step, cause = first_step + t, suspects(first_step + t)
+            if 0 <= self.overshot_at[run] <= step:
+                cause = f"the head overshot, first at step {self.overshot_at[run]}; lower step_size"
+            what = f"run {run} diverged at step {step}, with an error of {errors[run, t]:.3g}"
+            _warn(DivergenceWarning(f"{what}. Likely cause: {cause}."))
 
-    def _cause(self, run: int) -> str:
-        if 0 <= self.overshot_at[run] <= self.diverged_at[run]:
-            return f"the head overshot, first at step {self.overshot_at[run]}; lower step_size"
-        return "learning_rate, or the scale of the states, is too large"
+
+def _overshoot(run: int, step: int, gains: Array) -> str:
+    """What to say, given the gains from that step until any divergence, which spoils them."""
+    remedy = "Scale the states down."
+    if np.isfinite(gains[0]):
+        divisor = 2 * float(gains[np.isfinite(gains)].max())
+        remedy = f"Divide step_size by {divisor:.2g} or more, or scale the states down."
+    return (
+        f"run {run} overshoots at step {step}: the sum of step_size * feature^2 is {gains[0]:.3g}, "
+        f"and above 1 an update makes its own error larger. {remedy} "
+        "For data in any units, reference.estimators has learners that never overshoot."
+    )
+
+
+def _warn(warning: Warning) -> None:
+    """Point at the line that called into this package."""
+    level = 2
+    while sys._getframe(level - 1).f_globals.get("__package__") == __package__:
+        level += 1
+    warnings.warn(warning, stacklevel=level)
 
 
 def _mark(first_at: Array, happened: Array, first_step: int) -> list[tuple[int, int]]:
     """Record the runs where something happens for the first time; return each (run, offset)."""
+    if not happened.any():
+        return []
     runs = np.flatnonzero(happened.any(axis=1) & (first_at < 0))
     offsets = happened[runs].argmax(axis=1)
     first_at[runs] = first_step + offsets

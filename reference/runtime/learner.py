@@ -1,39 +1,21 @@
-"""The interface of every learner, and the cutting of a stream into windows.
-
-A learner says how to `unroll` a window and how to `learn` from a whole one. A window that the
-stream has only begun is unrolled at full length, with leftovers in its empty rows, and again
-when more arrives. No row depends on a later one, and the arithmetic is always the same, so the
-results are bit-identical wherever the stream is cut.
-"""
+"""What every learner has: a network, an optimiser, their settings, and weights for the user."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Generic, Protocol, TypeAlias, TypeVar
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from reference import adam, backend, mlp
-from reference.backend import Array, namespace, to_host
+from reference.backend import Array, to_host
 from reference.model import Arrays, Optimizer
-from reference.runtime import checks, named_weights
-from reference.runtime.checkpoint import Resumable
-from reference.runtime.health import Health
-
-
-class Unrolled(Protocol):
-    """What a window computed. Each kind of learner adds what it learns from."""
-
-    @property
-    def predictions(self) -> Array:
-        """(R, k)."""
-
-
-T = TypeVar("T", bound=Unrolled)
+from reference.runtime import checks, device, interrupts, named_weights
+from reference.runtime.windows import T, Windowed
 
 
 @dataclass(eq=False)
-class WindowLearner(Resumable, Generic[T]):
+class WindowLearner(Windowed[T]):
     """A network and a head that learn online. docs/api.md explains the settings."""
 
     n_inputs: int
@@ -48,40 +30,9 @@ class WindowLearner(Resumable, Generic[T]):
     dtype: str = "float64"
     backend: str = "numpy"
 
-    counters: ClassVar[tuple[str, ...]] = ("steps", "filled")
     starting_settings: ClassVar[tuple[str, ...]] = ("biases",)
     adjustable: ClassVar[tuple[str, ...]] = ("learning_rate", "optimizer", "betas", "epsilon")
     refused: ClassVar[dict[str, str]] = {"head": "use get_weights and set_weights"}
-
-    def run(self, states: ArrayLike, targets: ArrayLike) -> Array:
-        """Predict each target, then learn from it. Call again to go on.
-
-        (T, n_inputs), (T,) -> (T,); with `seeds`, each has a first axis of runs.
-        """
-        given = states
-        states = self._states(states)
-        targets = checks.targets(targets, (*self.runs, states.shape[1]), self.dtype)
-        targets = self.xp.asarray(targets).reshape(states.shape[:2])
-        predictions, gains = self.xp.empty_like(targets), self.xp.zeros_like(targets)
-        done, total = 0, targets.shape[1]
-        with np.errstate(all="ignore"):  # `Health` reports what matters, with its step.
-            while done < total:
-                length = self.window_length()
-                count = min(length - self.filled, total - done)
-                rows, new = slice(self.filled, self.filled + count), slice(done, done + count)
-                self.window_states[:, rows] = states[:, new]
-                self.window_targets[:, rows] = targets[:, new]
-                trace = self.unroll_open_window()
-                predictions[:, new] = trace.predictions[:, rows]
-                if self.may_overshoot():
-                    gains[:, new] = self.gains(trace)[:, rows]
-                done, self.steps = done + count, self.steps + count
-                self.filled: int = rows.stop % length
-                if rows.stop == length:
-                    self.learn(trace)
-        if total:
-            self.health.observe(self.steps - total, predictions, targets, gains)
-        return self._result(predictions, given)
 
     def features(self, states: ArrayLike) -> Array:
         """r = U_φ(s), without learning: (T, n_inputs) -> (T, d); with `seeds`, for each run."""
@@ -104,20 +55,15 @@ class WindowLearner(Resumable, Generic[T]):
         shapes = {name: array.shape for name, array in self.get_weights().items()}
         clean = named_weights.checked(weights, shapes, self.dtype)
         named = {name: self.xp.asarray(x if self.runs else x[None]) for name, x in clean.items()}
-        self.abandon_window()
-        for name, array in named_weights.name_layers(self.layers()).items():
-            array[...] = named.pop(name)
-        with np.errstate(divide="ignore"):  # log 0 = −inf: an l1 strength of 0 stays 0.
+        self._catch_up()
+        with interrupts.Held(), np.errstate(divide="ignore"):  # An l1 strength may be 0.
+            self.abandon_window()
+            for name, array in named_weights.name_layers(self.layers()).items():
+                array[...] = named.pop(name)
             self.set_head_weights(named)
-        for first, second, _ in self.descent.moments.values():  # A divergence must not outlast it.
-            ruined = ~(self.xp.isfinite(first) & self.xp.isfinite(second))
-            first[ruined] = second[ruined] = 0
-
-    @property
-    def diverged_at(self) -> int | list[int | None] | None:
-        """The step, from 0, at which the run diverged, or None; with `seeds`, a list of those."""
-        steps = [None if step < 0 else step for step in self.health.diverged_at.tolist()]
-        return steps if self.runs else steps[0]
+            for first, second, _ in self.descent.moments.values():  # Or a divergence would last.
+                ruined = ~(self.xp.isfinite(first) & self.xp.isfinite(second))
+                first[ruined] = second[ruined] = 0
 
     # What a subclass supplies.
 
@@ -127,14 +73,6 @@ class WindowLearner(Resumable, Generic[T]):
 
     def weight_arrays(self) -> Arrays:
         """The weights' and the optimiser's part of `arrays`."""
-        raise NotImplementedError
-
-    def unroll(self, states: Array, targets: Array) -> T:
-        """Run a window, changing nothing."""
-        raise NotImplementedError
-
-    def learn(self, trace: T) -> None:
-        """Learn from the result of `unroll` on a whole window."""
         raise NotImplementedError
 
     def layers(self) -> list[mlp.Layer]:
@@ -156,20 +94,15 @@ class WindowLearner(Resumable, Generic[T]):
         features = mlp.forward(self.layers(), states)[-1]
         return backend.dot(features, self.head_weights()["head"][:, None])[..., 0]
 
-    def abandon_window(self) -> None:
-        """Drop the open window, which ran with weights that are about to go."""
-        self.filled = 0
+    def suspects(self, step: int) -> str:
+        moved = [name for name, used in self.rates_in_use().items() if used and step >= self.k]
+        return f"{' or '.join([*moved, 'the scale of the states'])} is too large"
 
-    def gains(self, trace: T) -> Array:
-        """`pln.gain` at each step of a window, (R, k)."""
-        raise NotImplementedError
-
-    def may_overshoot(self) -> bool:
-        """Whether `gains` can still bring news."""
-        return False
+    def rates_in_use(self) -> dict[str, bool]:
+        """Each setting that is a learning rate, and whether it moves anything."""
+        return {"learning_rate": any(self.rates())}
 
     def window_length(self) -> int:
-        """The length of the window that is now open."""
         return self.k
 
     def longest_window(self) -> int:
@@ -204,27 +137,22 @@ class WindowLearner(Resumable, Generic[T]):
     def check_learning_rate(self) -> None:
         self.learning_rate = checks.number("learning_rate", self.learning_rate)
 
-    def check_counters(self) -> None:
-        super().check_counters()
-        if checks.integer("filled", self.filled, least=0) >= self.window_length():
-            raise ValueError(f"filled is {self.filled}, which is past the end of the window")
-
     def start(self) -> None:
         n_runs, length = len(self.rngs), self.longest_window()
         checks.size("n_inputs, widths and seeds", n_runs, mlp.count_parameters(self.sizes()))
         checks.size("k, widths and seeds", n_runs, length, sum(self.sizes()))
-        self.window_states = self.xp.zeros((n_runs, length, self.n_inputs), self.dtype)
-        self.window_targets = self.xp.zeros((n_runs, length), self.dtype)
-        self.filled = 0
-        self.health: Health = Health(n_runs)
+        self.start_window(length)
         self.descent: Optimizer = self.new_optimizer(self.start_weights())
 
     def adjust(self) -> None:
         self.descent = self.new_optimizer(self.descent.moments)
 
+    def telling_shapes(self, n_runs: int) -> dict[str, tuple[int, ...]]:
+        network = n_runs, mlp.count_parameters(self.sizes())
+        return {"network": network, "window_states": (n_runs, self.longest_window(), self.n_inputs)}
+
     def arrays(self) -> Arrays:
-        window = {"window_states": self.window_states, "window_targets": self.window_targets}
-        return window | vars(self.health) | self.weight_arrays()
+        return super().arrays() | self.weight_arrays()
 
     # What a subclass inherits.
 
@@ -247,28 +175,13 @@ class WindowLearner(Resumable, Generic[T]):
                     bias[...] = mlp.he_normal(len(weight), bias.shape, rng)
             return network.flat
 
-        return mlp.Network(self.draw(one), sizes)
+        flat = np.stack([one(rng).astype(self.dtype) for rng in self.rngs])
+        return device.place(mlp.Network(flat, sizes), self.xp)
 
     def draw_head(self) -> Array:
         """A new head for each run, by He's initialisation: (R, d)."""
         d = self.widths[-1]
         return self.draw(lambda rng: mlp.he_normal(d, (d,), rng))
-
-    def unroll_open_window(self) -> T:
-        """Only the first `filled` steps of the result mean anything."""
-        length = self.window_length()
-        return self.unroll(self.window_states[:, :length], self.window_targets[:, :length])
-
-    def _states(self, states: ArrayLike) -> Array:
-        if namespace(states) not in (np, self.xp):
-            raise TypeError('states are on a GPU: make the learner with backend="cupy"')
-        array = checks.states(states, self.runs, self.n_inputs, self.dtype)
-        return self.xp.ascontiguousarray(self.xp.asarray(array if self.runs else array[None]))
-
-    def _result(self, array: Array, states: ArrayLike) -> Array:
-        """`array` where the user's states were, with an axis of runs if they had one."""
-        array = to_host(array) if namespace(states) is np else array
-        return array if self.runs else array[0]
 
 
 Learner: TypeAlias = WindowLearner[Any]

@@ -4,7 +4,8 @@ Here the pre-update and the post-update network lie side by side, on a first axi
 the runs, since one pass over both is faster than two.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from operator import itemgetter
@@ -12,11 +13,11 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from reference import mlp, oml, proposals, verifier, window
+from reference import mlp, oml, pln, proposals, verifier, window
 from reference.backend import Array, to_host
 from reference.lwb import PIECE
 from reference.model import Arrays, Model, Optimizer
-from reference.runtime import batch, checks
+from reference.runtime import batch, checks, interrupts
 from reference.runtime.online_head import OnlineHeadLearner
 from reference.runtime.sequential import Trials
 
@@ -56,11 +57,17 @@ class LwB(OnlineHeadLearner[PairTrace]):
 
     def learn(self, trace: PairTrace) -> None:
         length, verifying = trace.predictions.shape[-1], self.trials.pending.copy()
-        self.model.head[...], self.losses[...] = trace.heads, trace.losses
+        due = np.flatnonzero(~verifying & (self.position == 0))
+        with self._undone_on_error() if len(due) and callable(self.proposal) else nullcontext():
+            self.model.head[...] = trace.heads
+            if len(due):
+                self.propose(trace.before, due)
+        self.losses[...] = trace.losses
         self.trials.age += length * verifying
         self.tally["verification_steps"] += length * verifying
-        if self.position == 0 and not verifying.all():
-            self.propose(trace.before, np.flatnonzero(~verifying))
+        if len(due):
+            self.losses[:, self.xp.asarray(due)] = 0
+            self.trials.begin(due)
         self.position: int = (self.position + length) % self.cycle()
         if self.position == 0:
             self.decide()
@@ -72,11 +79,10 @@ class LwB(OnlineHeadLearner[PairTrace]):
         gradient = cache(partial(oml.meta_gradient, self.predictor(), trace, self.grad_network))
         if self.generator() is proposals.gradient:
             self._descend_together(runs, gradient())
-        else:
+            return
+        with interrupts.allowed() if callable(self.proposal) else nullcontext():
             for run in runs.tolist():
                 self.generator()(self._draft(run, gradient))
-        self.losses[:, self.xp.asarray(runs)] = 0
-        self.trials.begin(runs)
 
     def decide(self) -> None:
         """Step 4: accept, backtrack, or (only in the sequential test) wait for more steps."""
@@ -118,6 +124,9 @@ class LwB(OnlineHeadLearner[PairTrace]):
     def cycle(self) -> int:
         """The steps from one look at the losses to the next."""
         return self.k + min(self.look_every or self.m, self.m)
+
+    def rule_in_force(self) -> pln.Rule:
+        return verifier.at_rest(self.predictor()) if self.is_resting() else super().rule_in_force()
 
     def is_resting(self) -> bool:
         """Whether the heads stand still in the open window."""
@@ -193,6 +202,24 @@ class LwB(OnlineHeadLearner[PairTrace]):
         if some:
             batch.put(self.side_arrays(AFTER), runs, after.arrays() | descent.arrays())
 
+    @contextmanager
+    def _undone_on_error(self) -> Iterator[None]:
+        """Restore all that a user's generator can reach, but for the copy, which is made anew."""
+        kept = [self.model.head]
+        if not self.restore_optimizer:
+            kept += self.side(AFTER)[1].arrays().values()
+        copies, memories = [array.copy() for array in kept], _copy_notes(self.memories)
+        generators = [rng.bit_generator.state for rng in self.rngs]
+        try:
+            yield
+        except BaseException:
+            for array, old in zip(kept, copies, strict=True):
+                array[...] = old
+            for rng, state in zip(self.rngs, generators, strict=True):
+                rng.bit_generator.state = state
+            self.memories = memories
+            raise
+
     def _draft(self, run: int, gradient: Callable[[], Arrays]) -> proposals.Draft:
         model, descent = self.side((AFTER, run))
 
@@ -200,7 +227,15 @@ class LwB(OnlineHeadLearner[PairTrace]):
             own = {name: array[run] for name, array in gradient().items()}
             oml.descend(model, replace(descent, rate=rate), own)
 
-        momentum = mlp.Network(descent.moments["network"].first, model.network.sizes)
+        firsts = (descent.moments[name].first for name in model.network.arrays())
+        momentum = model.network.map(lambda _: next(firsts))
         parts = model.network.layers, model.head, momentum.layers, descend
         notes = self.rngs[run], bool(self.trials.verdicts[run]), self.memories[run]
         return proposals.Draft(*parts, self.rates(), *notes)
+
+
+def _copy_notes(notes: Any) -> Any:
+    """A deep copy of what JSON can hold, far faster than `copy.deepcopy` on long lists."""
+    if isinstance(notes, dict):
+        return {name: _copy_notes(note) for name, note in notes.items()}
+    return list(map(_copy_notes, notes)) if isinstance(notes, list) else notes

@@ -1,8 +1,10 @@
 """Writing files whole or not at all, and reading arrays from files that may be damaged."""
 
+import errno
 import lzma
 import math
 import os
+import shutil
 import uuid
 import zipfile
 import zlib
@@ -22,14 +24,18 @@ Accept = Callable[[tuple[int, ...], np.dtype[Any]], None]
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` once the block has ended well, and never before."""
-    path = Path(path)
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    target = Path(os.path.realpath(path))  # A symbolic link stays one.
+    partial = target.with_name(f".{target.name}.{uuid.uuid4().hex}.partial")
     try:
+        if target.exists() and not target.is_file() and not target.is_dir():
+            raise OSError(errno.EINVAL, "it is a device or a pipe, not a file")
         with partial.open("xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        if target.is_file():
+            shutil.copymode(target, partial)
+        partial.replace(target)
     except OSError as error:
         raise type(error)(error.errno, error.strerror or str(error), str(path)) from error
     finally:

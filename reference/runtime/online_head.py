@@ -4,6 +4,7 @@ OML, ER-RLN, Random-RLN and LwB share it. They differ in how φ changes between 
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -11,8 +12,10 @@ import numpy as np
 from reference import adam, mlp, pln, window
 from reference.backend import Array
 from reference.model import Arrays, Model, Optimizer, start_moments
-from reference.runtime import checks
-from reference.runtime.learner import T, WindowLearner
+from reference.runtime import checks, preview
+from reference.runtime.learner import WindowLearner
+from reference.runtime.preview import PreviewStep
+from reference.runtime.windows import T
 
 
 @dataclass(eq=False, kw_only=True)
@@ -50,6 +53,17 @@ class OnlineHeadLearner(WindowLearner[T]):
         model, values = self.predictor(), self.xp.stack([new["step_size"], new["l1"]], axis=1)
         model.head[...] = new["head"]
         model.rule_values[...] = self.xp.log(values) if model.logarithmic else values
+
+    def first_preview_step(self) -> PreviewStep:
+        model = self.predictor()
+        return partial(preview.head_step, model.network.layers, model.head, self.rule_in_force())
+
+    def rule_in_force(self) -> pln.Rule:
+        """What the predicting head follows in the open window."""
+        return self.predictor().rule()
+
+    def rates_in_use(self) -> dict[str, bool]:
+        return super().rates_in_use() | {"rule_learning_rate": bool(self.rule_learning_rate)}
 
     def gains(self, trace: T) -> Array:
         of_head = self.head_trace(trace)

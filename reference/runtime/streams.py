@@ -6,7 +6,7 @@ import numpy as np
 
 from reference import osr, ten_state
 from reference.backend import Array
-from reference.runtime import checks
+from reference.runtime import checks, interrupts
 from reference.runtime.checkpoint import Resumable
 
 
@@ -26,8 +26,9 @@ class Stream(Resumable):
         """The next states (steps, n_inputs) and targets (steps,); with `seeds`, for each run."""
         steps = checks.integer("steps", steps, least=0)
         checks.size("steps", len(self.rngs), steps, self.n_inputs)
-        pieces = [self.advance(run, steps) for run in range(len(self.rngs))]
-        self.steps += steps
+        with interrupts.Held():
+            pieces = [self.advance(run, steps) for run in range(len(self.rngs))]
+            self.steps += steps
         states, targets = zip(*pieces, strict=True)
         return (np.stack(states), np.stack(targets)) if self.runs else pieces[0]
 
@@ -66,6 +67,9 @@ class OnlineSineRegression(Stream):
         uniforms = np.stack([rng.random((self.n_functions, 2)) for rng in self.rngs])
         self.functions = osr.sines(uniforms, self.max_amplitude)
         self.current_id = np.stack([rng.integers(self.n_functions, size=1) for rng in self.rngs])
+
+    def telling_shapes(self, n_runs: int) -> dict[str, tuple[int, ...]]:
+        return {"functions": (n_runs, self.n_functions, 2)}
 
     def arrays(self) -> dict[str, Array]:
         return {"functions": self.functions, "current_id": self.current_id}
@@ -117,6 +121,9 @@ class TenStateRing(Stream):
     def start(self) -> None:
         self.all_states, self.all_targets = self.table()
         self.place = np.stack([rng.integers(len(self.states), size=1) for rng in self.rngs])
+
+    def telling_shapes(self, n_runs: int) -> dict[str, tuple[int, ...]]:
+        return {"place": (n_runs, 1)}
 
     def arrays(self) -> dict[str, Array]:
         return {"place": self.place}

@@ -159,3 +159,13 @@ def test_a_stream_that_the_prior_cannot_describe_is_refused(use):
     for name, value in ("replace_probability", 0), ("max_amplitude", 0.02):
         with pytest.raises(ValueError, match=name):
             use(OnlineSineRegression(**{name: value}))
+
+
+def test_the_filter_takes_one_sample_at_a_time_too():
+    stream = OnlineSineRegression(2, replace_probability=0.2, rng=0)
+    (states, targets), one_by_one = stream.take(40), BayesFilter(stream)
+    expected = BayesFilter(stream).run(states, targets)
+    for state, target, prediction in zip(states, targets, expected, strict=True):
+        assert one_by_one.predict_one(state) == pytest.approx(prediction, abs=1e-9)
+        one_by_one.learn_one(state, target)
+    assert one_by_one.steps == 40

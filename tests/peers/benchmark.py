@@ -13,9 +13,10 @@ from types import SimpleNamespace
 import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from reference import verifier
+from reference import mlp, oml, verifier
 from reference.backend import to_host
 from reference.experiments.claims import table
+from reference.model import Model, Optimizer, start_moments
 from reference.runtime.baselines import OnlineSGD
 from reference.runtime.lwb import LwB
 from reference.runtime.oml import OML
@@ -35,6 +36,7 @@ def starting_point(learner):
         k=getattr(learner, "m", learner.k),
         rate=learner.learning_rate,
         l1=learner.l1,
+        learner=learner,
     )
 
 
@@ -49,6 +51,38 @@ def verifying(learner):
             learner.model.head[...] = trace.heads[-1]
             predictions.append(trace.predictions[0])
         return np.concatenate(predictions, axis=1)
+
+    return run
+
+
+def bare_loop(start):
+    """The specification's step functions on the same arrays, with nothing around them."""
+    flat = [array.reshape(len(array), -1) for layer in start.layers for array in layer]
+    sizes = [start.layers[0][0].shape[1], *(bias.shape[1] for _, bias in start.layers)]
+    model = Model(mlp.Network(np.hstack(flat), sizes), start.head.copy(), start.log_rule.copy())
+    optimizer, out = Optimizer(start_moments(model), start.rate), model.network.zeros_like()
+
+    def run(states, targets):
+        predictions = []
+        for t in range(0, targets.shape[1], start.k):
+            trace = model.unroll(states[:, t : t + start.k], targets[:, t : t + start.k])
+            oml.learn(model, optimizer, trace, out)
+            predictions.append(trace.predictions)
+        return np.concatenate(predictions, axis=1)
+
+    return run
+
+
+def one_at_a_time(start):
+    """A twin of the learner that predicts and then learns each sample. One run."""
+    twin = type(start.learner)(**start.learner.settings(), rng=0)
+
+    def run(states, targets):
+        predictions = []
+        for state, target in zip(states[0], targets[0], strict=True):
+            predictions.append(twin.predict_one(state))
+            twin.learn_one(state, target)
+        return np.array([predictions], targets.dtype)
 
     return run
 
@@ -115,9 +149,12 @@ def races(gpu):
         "PyTorch, sample by sample": partial(timed_torch.oml, sample_by_sample=True),
         "autograd, gradient only": timed_numpy.autograd_gradient,
     }
-    f32 = {"dtype": "float32"}
-    yield "OML, 5×400, float32", OML(51, **THESIS, **f32, seeds=[0]), batched | slow | limit, 12
-    yield "OML, 5×400, float64", OML(51, **THESIS, seeds=[0]), batched | limit, 12
+    f32, single = {"dtype": "float32"}, {"predict_one and learn_one": one_at_a_time}
+    peers = batched | limit | single
+    yield "OML, 5×400, float32", OML(51, **THESIS, **f32, seeds=[0]), peers | slow, 12
+    yield "OML, 5×400, float64", OML(51, **THESIS, seeds=[0]), peers, 12
+    learner = OML(11, **SMALL, step_size=1e-3, **f32, seeds=[0])
+    yield "OML, 3×64", learner, single | {"a bare loop over its kernels": bare_loop}, 100
     yield (
         "OML, 3×64, 10 runs",
         OML(11, **SMALL, step_size=1e-3, **f32, seeds=range(10)),

@@ -3,6 +3,7 @@ import io
 import json
 import os
 import sys
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -255,3 +256,33 @@ def test_a_bad_assignment_is_named_and_changes_nothing(name):
             setattr(resumable, setting, "nonsense")
         setattr(resumable, setting, value)
         assert (snapshot(resumable), resumable.settings()) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "edit"),
+    [
+        ("OML", {"widths": [9_000, 9_000]}),
+        ("OML", {"k": 20_000_000}),
+        ("LwB", {"n_inputs": 3_000_000}),
+        ("ERRLN", {"buffer_size": 100_000_000}),
+        ("RecurrentOML", {"widths": [9_000]}),
+        ("RuleOML-KeyedKalman", {"rule": {"name": "KeyedKalman", "keys": 5, "rank": 3_000}}),
+        ("stream", {"n_functions": 50_000_000}),
+    ],
+)
+def test_a_small_file_that_asks_for_much_memory_is_refused_before_it_gets_any(name, edit):
+    original = OnlineSineRegression(3) if name == "stream" else make(name)
+    original.save(file := io.BytesIO())
+    file.seek(0)
+    arrays = dict(np.load(file))
+    header = json.loads(arrays["header"].tobytes())
+    header["settings"] |= edit
+    arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    np.savez(file := io.BytesIO(), **arrays)
+    tracemalloc.start()
+    try:
+        with pytest.raises(CheckpointError, match=r"is \(.*, not \("):
+            type(original).load(file)
+        assert tracemalloc.get_traced_memory()[1] < 10**6
+    finally:
+        tracemalloc.stop()

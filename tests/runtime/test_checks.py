@@ -1,4 +1,9 @@
+from collections import deque
+from decimal import Decimal
+from fractions import Fraction
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from reference.runtime.oml import OML
@@ -93,9 +98,23 @@ def test_rng_and_seeds_exclude_each_other():
         make("OML", rng=0, seeds=[1])
 
 
-def test_a_batch_needs_data_for_each_run():
+def test_a_batch_needs_data_for_each_run_or_one_stream_for_all():
     with pytest.raises(ValueError, match=r"\(2, T, 3\)"):
-        make("OML", seeds=[0, 1]).run(STATES, TARGETS)
+        make("OML", seeds=[0, 1]).run(*data(4, runs=(3,)))
+    with pytest.raises(ValueError, match=r"targets must have shape \(2, 4\)"):
+        make("OML", seeds=[0, 1]).run(data(4, runs=(2,))[0], data(4)[1])
+
+
+@pytest.mark.parametrize("steps", [1, 2, 3])
+@pytest.mark.parametrize("column", [False, True])
+def test_with_one_input_the_targets_tell_one_stream_from_one_for_each_run(steps, column):
+    def run(*stream):
+        return OML(1, widths=(4,), k=1, seeds=[0, 1]).run(*stream)
+
+    x, y = data(steps)[0][:, 0], data(steps)[1]
+    expected = run(np.stack([x, x])[..., None], np.stack([y, y]))
+    assert_identical(run(x[:, None] if column else x, y), expected)
+    assert_identical(run(np.stack([x, x]), np.stack([y, y])), expected)
 
 
 def test_lists_integers_columns_and_odd_layouts_just_work():
@@ -119,3 +138,44 @@ def test_an_empty_piece_does_nothing(empty):
 def test_scalar_states_need_no_last_axis():
     first, second = (OML(1, widths=[3], dtype=np.float32, rng=0) for _ in range(2))
     assert_identical(first.run(TARGETS, TARGETS), second.run(TARGETS[:, None], TARGETS))
+
+
+FRAME = pd.DataFrame({"x": [0.5, -1.0, 0.25], "n": [1, 0, 2], "flag": [True, False, True]})
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        FRAME,
+        FRAME.convert_dtypes(),
+        FRAME.astype({"n": "category"}),
+        FRAME.assign(x=[Decimal("0.5"), Fraction(-1), 0.25]),
+    ],
+    ids=["mixed", "nullable", "categorical", "exact"],
+)
+def test_a_data_frame_is_read_as_its_numbers(frame):
+    expected = make("OML", rng=0).run(FRAME.to_numpy(float), [1.0, 0.0, 1.0])
+    assert_identical(make("OML", rng=0).run(frame, frame["flag"]), expected)
+    assert make("OML", rng=0).predict_one(frame.iloc[0]) == pytest.approx(expected[0])
+
+
+@pytest.mark.parametrize(
+    ("column", "error", "message"),
+    [
+        (pd.array([True, None, False]), ValueError, r"states\[1, 2\] is missing"),
+        (["1", "2", "3"], TypeError, r"states\[0, 2\] is a str, '1'"),
+        (pd.date_range("2020", periods=3), TypeError, r"states\[0, 2\] is a Timestamp"),
+        (pd.Series([1, 10**400, 1], dtype=object), ValueError, "too large"),
+    ],
+)
+def test_a_cell_that_is_no_number_is_pointed_at(column, error, message):
+    with pytest.raises(error, match=message):
+        make("OML", rng=0).run(FRAME.assign(flag=column), [1, 2, 3])
+
+
+def test_a_mask_is_noticed_however_deep_in_lists_it_lies():
+    rows = list(np.ma.masked_equal([[1.0, -9.0, 3.0], [1.0, 2.0, 3.0]], -9.0))
+    for states in rows, [rows, rows], [list(row) for row in rows], deque(rows):
+        with pytest.raises(ValueError, match="states has masked entries"):
+            make("OML", seeds=[0, 1]).run(states, [0.0, 1.0])
+    assert make("OML", rng=0).run(rows[1:], [0.0]).shape == (1,)

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
+from reference.beyond.gradient_rules import Descent
 from reference.runtime.health import DivergenceWarning, OvershootWarning
+from reference.runtime.oml import OML
 from tests.support import LEARNERS, assert_identical, data, make
 
 
@@ -55,3 +57,53 @@ def test_a_diverging_run_leaves_its_batch_unharmed(name):
     for run in 0, 2:
         alone = make(name, rng=run, dtype="float32").run(states[run], targets[run])
         assert_identical(predictions[run], alone)
+
+
+def messages(learner, states, targets):
+    with pytest.warns(RuntimeWarning) as caught:
+        learner.run(states, targets)
+    assert {warning.filename for warning in caught} == {__file__}
+    return {warning.category: str(warning.message) for warning in caught}
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_remedy_for_an_overshoot_that_ends_in_nan_is_a_modest_number_that_works(dtype):
+    stream, settings = (np.full((100, 1), 1e5), np.ones(100)), {"widths": (8,), "dtype": dtype}
+    message = messages(OML(1, **settings, rng=0), *stream)[OvershootWarning]
+    divisor = float(message.split("Divide step_size by ")[1].split()[0])
+    assert 1e6 < divisor < 1e10
+    OML(1, **settings, step_size=3e-3 / divisor, rng=0).run(*stream)
+
+
+def test_features_that_overflow_get_no_number_as_advice():
+    learner = OML(1, widths=(8,), dtype="float32", rng=0)
+    message = messages(learner, np.full((3, 1), 1e30), np.ones(3))[OvershootWarning]
+    assert "Scale the states down" in message and "Divide" not in message
+
+
+@pytest.mark.parametrize("first_state", [1000.0, 0.0])
+def test_an_untrained_networks_error_on_large_states_is_not_divergence(first_state):
+    learner, states = OML(1, widths=(64,), step_size=1e-9, rng=0), np.full((500, 1), 1000.0)
+    states[0] = first_state
+    predictions = learner.run(states, np.ones(500))
+    assert abs(predictions).max() > 100 and learner.diverged_at is None
+
+
+def test_a_large_first_error_from_given_weights_is_not_divergence():
+    learner = make("RandomRLN", rng=0)
+    learner.set_weights(learner.get_weights() | {"head": np.full(5, 1e6)})
+    assert learner.run(np.ones((9, 3)), np.zeros(9))[0] > 1e4 and learner.diverged_at is None
+
+
+@pytest.mark.parametrize(
+    ("settings", "blamed", "spared"),
+    [
+        ({"learning_rate": 0}, "step_size of its rule, Descent", "learning_rate"),
+        ({"k": 30}, "step_size of its rule, Descent", "learning_rate"),
+        ({"k": 1, "learning_rate": 0, "rule_learning_rate": 1}, "rule_learning_rate", " learning"),
+    ],
+)
+def test_only_settings_that_were_in_use_are_blamed(settings, blamed, spared):
+    learner = make("RuleOML-Descent", rule=Descent(step_size=30.0), rng=0, **settings)
+    message = messages(learner, *data(24))[DivergenceWarning]
+    assert blamed in message and spared not in message

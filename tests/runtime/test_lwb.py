@@ -9,7 +9,17 @@ from reference import adam, lwb, proposals, verifier
 from reference.runtime.lwb import AFTER, BEFORE, LwB
 from tests.lwb_support import generators, nothing, replayed, small
 from tests.runtime.support import BASICS, loop_start, variants
-from tests.support import N_INPUTS, assert_close, assert_identical, data, make, seeds, state_of
+from tests.support import (
+    N_INPUTS,
+    assert_close,
+    assert_identical,
+    data,
+    make,
+    reloaded,
+    seeds,
+    snapshot,
+    state_of,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::reference.runtime.health.OvershootWarning")
 
@@ -156,3 +166,34 @@ def test_a_rejected_proposals_moments_are_dropped_unless_asked_for(restore, coun
         seen.append(learner.side(AFTER)[1].moments["network"].steps.item())
     assert (seen, learner.statistics["accepted"]) == (counts, 0)
     assert_identical(learner.predictor().network.flat, first.predictor().network.flat)
+
+
+@pytest.mark.parametrize("error", [KeyError, KeyboardInterrupt])
+@pytest.mark.parametrize("own", [{}, {"restore_optimizer": False}, {"look_every": 2}])
+@pytest.mark.parametrize("one_at_a_time", [False, True])
+def test_a_generator_that_raises_costs_nothing(error, own, one_at_a_time):
+    def outcome(failing_call):
+        calls = []
+
+        def generate(draft):
+            proposals.mixture(draft)
+            draft.descend(0.01)
+            calls.append(None)
+            if len(calls) == failing_call:
+                raise error
+
+        learner = make("LwB", proposal=generate, seeds=[0, 1], **own)
+        (states, targets), failures = data(42), 0
+        while (t := learner.steps) < 42:
+            try:
+                if one_at_a_time:
+                    learner.learn_one(states[t], targets[t])
+                else:
+                    learner.run(states[t:], targets[t:])
+            except error:
+                failures += 1
+                learner = reloaded(learner, proposal=generate)
+        assert failures == (failing_call > 0)
+        return snapshot(learner)
+
+    assert outcome(3) == outcome(4) == outcome(0)

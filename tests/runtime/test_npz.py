@@ -1,4 +1,5 @@
 import io
+import os
 
 import numpy as np
 import pytest
@@ -47,3 +48,26 @@ def test_a_file_is_replaced_only_once_its_block_has_ended_well(tmp_path):
         file.write(b"new")
         assert path.read_bytes() == b"old"
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (b"new", [path])
+
+
+posix = pytest.mark.skipif(os.name != "posix", reason="It needs POSIX's links, modes or pipes")
+
+
+@posix
+def test_a_link_stays_a_link_and_a_private_file_private(tmp_path):
+    real, link = tmp_path / "real", tmp_path / "link"
+    link.symlink_to(real)
+    for text in b"first", b"second":
+        with npz.replacing(link) as file:
+            file.write(text)
+        assert link.is_symlink() and real.read_bytes() == text
+        assert text == b"first" or real.stat().st_mode & 0o777 == 0o600
+        real.chmod(0o600)
+
+
+@posix
+def test_a_pipe_is_not_replaced_by_a_file(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with pytest.raises(OSError, match="pipe, not a file"), npz.replacing(pipe):
+        pass
+    assert pipe.is_fifo()

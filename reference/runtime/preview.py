@@ -1,0 +1,65 @@
+"""Predictions for one state at a time, without unrolling the open window for each.
+
+A preview follows the window step by step on the side. Nothing is learned from it: the learner
+still unrolls the whole window once it is full, so the two agree only to rounding.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple, Protocol, TypeAlias
+
+from reference import mlp, pln
+from reference.backend import Array
+
+Previewed: TypeAlias = tuple[Array, Callable[[Array], "PreviewStep"]]
+"""A prediction, (R, 1), and a function from its target, (R, 1), to the step after."""
+PreviewStep: TypeAlias = Callable[[Array], Previewed]
+"""One step of a window, given its state, (R, n). It changes nothing."""
+
+
+def head_step(
+    layers: Sequence[mlp.Layer], head: Array, rule: pln.Rule | None, state: Array
+) -> Previewed:
+    """The step of a linear head that follows `rule`, or stands still."""
+    features = mlp.forward(layers, state[:, None])[-1][:, 0]
+    prediction = pln.predict(head, features)
+
+    def then(target: Array) -> PreviewStep:
+        after = head if rule is None else pln.update(head, features, prediction - target, rule)
+        return partial(head_step, layers, after, rule)
+
+    return prediction, then
+
+
+class OpenWindow(Protocol):
+    """What a preview needs of a learner."""
+
+    window_states: Array
+    window_targets: Array
+    filled: int
+
+    def first_preview_step(self) -> PreviewStep: ...
+
+
+class _Place(NamedTuple):
+    row: int
+    step: PreviewStep
+    asked: bytes = b""  # The latest state that this step was given,
+    answer: Previewed | None = None  # and the result, in case the stream brings that state next.
+
+
+class Preview:
+    """Of one window."""
+
+    place: _Place | None = None
+
+    def predict(self, learner: OpenWindow, state: Array) -> Array:
+        """(R, n) -> (R, 1), after the steps that the window now holds."""
+        row, step, asked, answer = self.place or _Place(0, learner.first_preview_step())
+        for t in range(row, learner.filled):
+            seen = learner.window_states[:, t]
+            _, then = answer if answer and seen.tobytes() == asked else step(seen)
+            step, answer = then(learner.window_targets[:, t, None]), None
+        answer = step(state.copy())
+        self.place = _Place(learner.filled, step, state.tobytes(), answer)
+        return answer[0].copy()
