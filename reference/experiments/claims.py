@@ -1,34 +1,68 @@
-"""Claims, and verdicts on them from bootstrap intervals."""
+"""Claims, the protocol that each was measured under, and verdicts on them from t intervals."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import stdtrit
 
 from reference.backend import Array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-RESAMPLES = 1000
 FEWEST_RUNS = 3
 """With fewer runs than this there is no interval, and so no verdict."""
+TINY = 1e-30
+"""Stands for 0 under a logarithm."""
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """How an experiment differs from its source: in kind (`departures`), or only in size."""
+
+    departures: tuple[str, ...] = ()
+    shortfalls: tuple[str, ...] = ()
+
+    def __or__(self, other: "Protocol") -> "Protocol":
+        return Protocol(
+            tuple(dict.fromkeys(self.departures + other.departures)),
+            tuple(dict.fromkeys(self.shortfalls + other.shortfalls)),
+        )
+
+    def __str__(self) -> str:
+        return f"adapted: {'; '.join(self.departures)}" if self.departures else "as written"
+
+
+def adapted(*departures: str) -> Protocol:
+    """A protocol with these departures and no shortfalls."""
+    return Protocol(departures)
 
 
 @dataclass(frozen=True)
 class Claim:
-    """A row of claims.json."""
+    """A row of claims.json. Its `protocol` adds to that of its report."""
 
     id: str
     claim: str
     measured: float | None
     interval: tuple[float, float] | None
+    interval_method: str
     verdict: str
     criterion: str
     runs: int
+    protocol: Protocol = Protocol()
+
+    def under(self, protocol: Protocol) -> "Claim":
+        """The claim, with these departures and shortfalls before its own."""
+        return replace(self, protocol=protocol | self.protocol)
+
+    def withheld(self, reason: str) -> "Claim":
+        """The claim without its verdict."""
+        return replace(self, claim=f"{self.claim}. No verdict: {reason}", verdict="inconclusive")
 
 
 @dataclass(frozen=True)
@@ -38,48 +72,85 @@ class Report:
     figure: "Figure"
     claims: Sequence[Claim] = field(default_factory=list)
     notes: str = ""
+    protocol: Protocol = field(kw_only=True)
 
 
-def bootstrap(samples: Array, statistic: Callable[..., Any] = np.mean) -> tuple[Array, Array]:
-    """The ends of a 95% percentile interval, from 1,000 resamples of the first axis."""
-    draws = np.random.default_rng(0).integers(len(samples), size=(RESAMPLES, len(samples)))
-    low, high = np.percentile([statistic(samples[d], axis=0) for d in draws], [2.5, 97.5], axis=0)
-    return low, high
+def mean(samples: Array, log: bool = False) -> Array:
+    """The mean over the first axis; with `log`, the geometric mean."""
+    return np.exp(_logarithms(samples).mean(axis=0)) if log else samples.mean(axis=0)
+
+
+def interval(samples: Array, log: bool = False) -> tuple[Array, Array]:
+    """The ends of the 95% t interval of `mean`:  x̄ ± t(n − 1) · s / √n."""
+    if log:
+        low, high = interval(_logarithms(samples))
+        return np.exp(low), np.exp(high)
+    middle, half = samples.mean(axis=0), _half_width(samples)
+    return middle - half, middle + half
+
+
+def crossed_interval(samples: Array) -> tuple[Array, Array]:
+    """The same for (R, S, ...), in which each of R networks met each of S sets.
+
+    The networks' means give one half-width and the sets' another, and their squares add.
+    """
+    half = np.hypot(_half_width(samples.mean(axis=1)), _half_width(samples.mean(axis=0)))
+    middle = samples.mean(axis=(0, 1))
+    return middle - half, middle + half
 
 
 def claim(
-    id: str, text: str, samples: ArrayLike, *,
-    above: float = -math.inf, below: float = math.inf, statistic: Callable[..., Any] = np.mean,
-) -> Claim:  # fmt: skip
-    """Judge whether the mean of `samples`, one for each run, lies between `above` and `below`.
+    id: str,
+    text: str,
+    samples: ArrayLike,
+    *,
+    above: float = -math.inf,
+    below: float = math.inf,
+    log: bool = False,
+) -> Claim:
+    """Judge whether the mean of `samples`, (runs,) or (networks, sets), is between the bounds.
 
-    It holds if the whole interval does, fails if none of it does, and is otherwise inconclusive.
-    To compare two methods, pass their differences seed by seed. `statistic(samples, axis=0)` can
-    replace the mean. A sample that is not finite leaves the claim unmeasured.
+    It holds if the whole interval is, fails if none of it is, and is otherwise inconclusive.
+    To compare two methods, pass their differences seed by seed. A sample that is not finite
+    leaves the claim unmeasured.
     """
     values = np.asarray(samples, float)
     bounds = [f"> {above:g}"] * (above > -math.inf) + [f"< {below:g}"] * (below < math.inf)
     if not bounds:
         raise ValueError(f"claim {id} has no bound, so it could not fail")
-    measured, interval, verdict = None, None, "inconclusive"
-    if values.size and np.isfinite(values).all():
-        measured = float(statistic(values, axis=0))
-    if measured is not None and len(values) >= FEWEST_RUNS:
-        low, high = map(float, bootstrap(values, statistic))
-        interval = low, high
-        if above < low and high < below:
-            verdict = "holds"
-        elif high <= above or low >= below:
-            verdict = "fails"
-    return Claim(id, text, measured, interval, verdict, " and ".join(bounds), len(values))
+    (measured, ends), verdict = _estimate(values, log), "inconclusive"
+    if ends and above < ends[0] and ends[1] < below:
+        verdict = "holds"
+    elif ends and (ends[1] <= above or ends[0] >= below):
+        verdict = "fails"
+    method = "t on logarithms" if log else "t over networks and sets" if values.ndim > 1 else "t"
+    return Claim(id, text, measured, ends, method, verdict, " and ".join(bounds), len(values))
 
 
-def summary(samples: Array, statistic: Callable[..., Any] = np.mean) -> str:
-    """The mean of one number for each run, with its interval, for a table."""
-    middle = f"{statistic(samples, axis=0):.3g}"
-    if len(samples) < FEWEST_RUNS:
-        return middle
-    return "{} [{:.3g}, {:.3g}]".format(middle, *bootstrap(samples, statistic))
+def is_moving(now: Claim, halfway: Claim) -> bool:
+    """Whether what was measured halfway through the runs lies outside their final interval."""
+    if now.interval is None or now.measured is None:
+        return False
+    if halfway.measured is None:
+        return True
+    low, high = now.interval
+    return not (low <= halfway.measured <= high or math.isclose(halfway.measured, now.measured))
+
+
+def settled(claims: Sequence[Claim], halfway: Sequence[Claim]) -> list[Claim]:
+    """The claims of runs that were cut short, with no verdict on those that are still moving."""
+    return [
+        now.withheld("it is still moving") if is_moving(now, then) else now
+        for now, then in zip(claims, halfway, strict=True)
+    ]
+
+
+def summary(samples: Array, log: bool = False) -> str:
+    """The mean of `samples`, as in `claim`, with its interval, for a table."""
+    middle, ends = _estimate(np.asarray(samples, float), log)
+    if middle is None:
+        return "none"
+    return f"{middle:.3g}" + (" [{:.3g}, {:.3g}]".format(*ends) if ends else "")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -87,3 +158,22 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     cells = [[str(cell).replace("|", "\\|") for cell in line] for line in lines]
     return "\n".join(f"| {' | '.join(line)} |" for line in cells)
+
+
+def _estimate(values: Array, log: bool) -> tuple[float | None, tuple[float, float] | None]:
+    if not (values.size and np.isfinite(values).all()):
+        return None, None
+    middle = float(mean(values.ravel(), log))
+    if min(values.shape) < FEWEST_RUNS:
+        return middle, None
+    low, high = crossed_interval(values) if values.ndim > 1 else interval(values, log)
+    return middle, (float(low), float(high))
+
+
+def _logarithms(samples: Array) -> Array:
+    return np.log(np.maximum(samples, TINY))
+
+
+def _half_width(samples: Array) -> Array:
+    n = len(samples)
+    return stdtrit(n - 1, 0.975) * samples.std(axis=0, ddof=1, dtype=float) / math.sqrt(n)

@@ -5,16 +5,20 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from reference.experiments.claims import RESAMPLES, Report, table
+from reference.experiments.claims import Claim, Report, table
 from reference.experiments.store import write_beside_users
 from reference.runtime import npz
 
 VERSION = 1
-PREAMBLE = f"""# Claims
+PREAMBLE = """# Claims
 
-Written by `python run_all.py`. An interval is a 95% interval from {RESAMPLES:,} bootstrap resamples
-of the runs. A claim **holds** if all of its interval meets the criterion, **fails** if none of it
-does, and is otherwise **inconclusive**, as it also is with fewer than three runs."""
+Written by `python run_all.py`. A claim **holds** if all of its 95% interval meets the criterion,
+**fails** if none of it does, and is otherwise **inconclusive**, as it also is with fewer than three
+runs. An interval is a t interval over the runs, unless its cell names another kind.
+
+Only an experiment that was run *as written* can say that its source is right or wrong. The verdict
+of an *adapted* one is about that experiment alone. *Shortfalls* are what was merely smaller than in
+the source."""
 MARK = rb"(\xef\xbb\xbf)?# Claims\s+Written by `python run_all\.py`"
 """How every claims.md of ours begins, even after an editor or Git has changed its line ends."""
 NUMBER = int | float
@@ -66,6 +70,9 @@ def _fault(document: Any) -> str | None:
             return f'the "interval" of claim {number} is not two numbers'
         if not isinstance(_figure(claim), str):
             return f'the "figure" of claim {number} is not a name'
+        shortfalls = claim.get("shortfalls", [])
+        if not isinstance(shortfalls, list) or not all(isinstance(s, str) for s in shortfalls):
+            return f'the "shortfalls" of claim {number} are not a list of texts'
     return None
 
 
@@ -73,7 +80,7 @@ def record(out: Path, figure: str, scale: str, report: Report, options: str = ""
     """Replace one figure's claims and notes. `options` are those that changed its runs."""
     document = read(out)
     origin = {"scale": scale, "figure": figure} | ({"options": options} if options else {})
-    new = [asdict(claim) | origin for claim in report.claims]
+    new = [_entry(claim.under(report.protocol)) | origin for claim in report.claims]
     ids = {claim["id"] for claim in new}
     kept = [c for c in document["claims"] if _figure(c) != figure and c["id"] not in ids]
     document["claims"] = sorted(kept + new, key=_figure)
@@ -84,26 +91,42 @@ def record(out: Path, figure: str, scale: str, report: Report, options: str = ""
     write_beside_users(out / "claims.md", text, MARK)
 
 
+def _entry(claim: Claim) -> dict[str, Any]:
+    protocol = claim.protocol
+    return asdict(claim) | {"protocol": str(protocol), "shortfalls": list(protocol.shortfalls)}
+
+
 def _figure(claim: dict[str, Any]) -> str:
     return claim.get("figure", "other")
 
 
 def _markdown(document: dict[str, Any]) -> str:
+    """For each figure, a table of claims for each protocol, and then its notes."""
     header = "id", "claim", "scale", "runs", "measured", "interval", "criterion", "verdict"
     parts = [PREAMBLE]
     for figure in sorted({*map(_figure, document["claims"]), *document["notes"]}):
-        rows = [_row(claim) for claim in document["claims"] if _figure(claim) == figure]
-        parts += [
-            f"## {figure}",
-            table(header, rows) if rows else "",
-            document["notes"].get(figure),
-        ]
+        claims = [claim for claim in document["claims"] if _figure(claim) == figure]
+        parts.append(f"## {figure}")
+        for protocol in dict.fromkeys(map(_protocol, claims)):
+            rows = [_row(claim) for claim in claims if _protocol(claim) == protocol]
+            parts += [protocol, table(header, rows)]
+        parts.append(document["notes"].get(figure))
     return "\n\n".join(filter(None, parts))
+
+
+def _protocol(claim: dict[str, Any]) -> str:
+    shortfalls = "; ".join(claim.get("shortfalls", ()))
+    line = f"**Protocol:** {claim.get('protocol', 'not recorded')}."
+    return line + f" **Shortfalls:** {shortfalls}." * bool(shortfalls)
 
 
 def _row(claim: dict[str, Any]) -> list[object]:
     measured = "none" if claim["measured"] is None else f"{claim['measured']:.3g}"
-    interval = "[{:.3g}, {:.3g}]".format(*claim["interval"]) if claim["interval"] else "none"
+    interval, method = "none", claim.get("interval_method", "percentile bootstrap")
+    if claim["interval"]:
+        interval = "[{:.3g}, {:.3g}]".format(*claim["interval"]) + f", {method}" * (method != "t")
     scale = claim["scale"] + (f", `{claim['options']}`" if "options" in claim else "")
     what = [f"`{claim['id']}`", claim["claim"], scale, claim.get("runs", "")]
-    return [*what, measured, interval, claim.get("criterion", ""), f"**{claim['verdict']}**"]
+    aside = " (adapted)" * str(claim.get("protocol")).startswith("adapted")
+    verdict = f"**{claim['verdict']}**{aside}"
+    return [*what, measured, interval, claim.get("criterion", ""), verdict]

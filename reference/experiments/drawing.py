@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from reference.backend import Array
-from reference.experiments.claims import FEWEST_RUNS, bootstrap
+from reference.experiments.claims import FEWEST_RUNS, Protocol, interval, mean
 
 # Okabe and Ito's palette, which the common kinds of colour blindness keep apart.
 BLUE, ORANGE, GREEN, PINK = "#0072B2", "#E69F00", "#009E73", "#CC79A7"
@@ -43,18 +43,36 @@ def new_figure(
     return figure, axes
 
 
-def band(axes: Axes, x: Array, runs: Array, label: str, colour: str = "", **style: Any) -> None:
-    """The mean of `runs`, (R, len(x)), and its 95% bootstrap interval."""
+def say_protocol(figure: Figure, protocol: Protocol, scale: str) -> None:
+    """End the title with which kind of experiment the figure shows."""
+    kind = "adapted" + ", scaled down" * (scale != "thesis") if protocol.departures else protocol
+    figure.suptitle(f"{figure.get_suptitle()} ({kind})", fontweight="bold")
+
+
+def band(
+    axes: Axes, x: Array, runs: Array, label: str, colour: str = "", log: bool = False, **style: Any
+) -> None:
+    """The mean of `runs`, (R, len(x)), and its 95% t interval; with `log`, the geometric mean."""
     colour = colour or COLOURS[label]
-    axes.plot(x, runs.mean(axis=0), color=colour, label=label, **style)
+    axes.plot(x, mean(runs, log), color=colour, label=label, **style)
     if len(runs) >= FEWEST_RUNS:
-        axes.fill_between(x, *bootstrap(runs), color=colour, alpha=0.22, linewidth=0)
+        shade(axes, x, interval(runs, log), colour)
+
+
+def shade(axes: Axes, x: Array, ends: tuple[Array, Array], colour: str) -> None:
+    """An interval around a curve."""
+    axes.fill_between(x, *ends, color=colour, alpha=0.22, linewidth=0)
 
 
 def steps_axis(axes: Axes) -> None:
     """Label the x axis with steps, as 200k and 1M."""
     axes.set_xlabel("Step")
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def seeds(number: int) -> str:
+    """1 as 1 seed, and 2 as 2 seeds."""
+    return f"{number} seed{'s' * (number > 1)}"
 
 
 def count(number: float) -> str:

@@ -11,6 +11,7 @@ from reference.experiments.store import Store
 
 PROBE_SECONDS = 0.2
 FREE = {"learning_rate", "rule_learning_rate", "betas", "l1", "step_size", "buffer_size"}
+FREE |= {"biases", "rule_scale", "restore_optimizer"}
 """Settings that do not change the time of a step."""
 
 

@@ -45,3 +45,19 @@ def late_mean(curves: State, name: str = "loss", share: float = 0.1) -> Array:
     ends = curves["step"][0]
     late = ends > (1 - share) * ends[-1]
     return np.average(curves[name][:, late], axis=1, weights=np.diff(ends, prepend=0)[late])
+
+
+def length(curves: State) -> int:
+    """The steps of each run."""
+    return int(curves["step"][0, -1])
+
+
+def until(curves: State, steps: float) -> State:
+    """The curves as they were after this many steps, or after the first piece."""
+    pieces = max(1, np.count_nonzero(curves["step"][0] <= steps))
+    return {name: curve[:, :pieces] for name, curve in curves.items() if curve.ndim > 1}
+
+
+def first_half(curves: State) -> State:
+    """The curves as they were halfway."""
+    return until(curves, length(curves) / 2)

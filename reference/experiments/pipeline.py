@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from reference.experiments import catalog, claims_file, options, runner, tuning
+from reference.experiments import catalog, claims_file, drawing, options, runner, tuning
 from reference.experiments.catalog import FigureModule
-from reference.experiments.claims import Report
+from reference.experiments.claims import Report, adapted
 from reference.experiments.estimate import estimate
 from reference.experiments.jobs import Job, Training
 from reference.experiments.run_setup import RunSetup
@@ -40,6 +40,8 @@ def produce(
         search.holding(setup.overrides) if search.carries_over else search
         for search in tuning.look_up(searches, setup, tune)
     ]
+    borrowed = {search.name for search in searches if not tuning.recorded(search, setup.scale)}
+    borrowed -= {search.name for search in needed}
     effects = {name: options.effects(module, setup) for name, module in figures.items()}
     options.warn_of_unused(effects)
     if tune is not None and not searches:
@@ -61,9 +63,13 @@ def produce(
         tuning.search_all([search for search in needed if search.carries_over == first], setup, run)
     run(all_jobs(), "Running")
     for name, module in figures.items():
-        diverged = divergences(module.jobs(setup), setup)
-        used = " ".join(option for option, matters in effects[name].items() if matters)
-        _publish(name, module.report(setup), diverged, used, setup)
+        diverged, report = divergences(module.jobs(setup), setup), module.report(setup)
+        used = [option for option, matters in effects[name].items() if matters]
+        departures = [option for option in used if option.startswith(("--set", "--width"))]
+        if borrowed & {search.name for search in catalog.searches([module], setup)}:
+            departures.append("settings that were tuned at the quick scale")
+        report = replace(report, protocol=report.protocol | adapted(*departures))
+        _publish(name, report, diverged, " ".join(used), setup)
 
 
 def divergences(jobs: Iterable[Job], setup: RunSetup) -> list[str]:
@@ -85,6 +91,7 @@ def _publish(name: str, report: Report, diverged: list[str], used: str, setup: R
         heading = f"Runs that diverged, all counted above: {len(diverged)}."
         listing = "\n".join(f"- {line}" for line in diverged)
         report = replace(report, notes=f"{report.notes}\n\n{heading}\n\n{listing}".strip())
+    drawing.say_protocol(report.figure, report.protocol, setup.scale)
     image = io.BytesIO()
     report.figure.savefig(image, format="png", metadata={"Software": None})
     path = write_beside_users(setup.store.out / f"{name}.png", image.getvalue(), PNG_MARK)

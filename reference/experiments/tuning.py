@@ -3,10 +3,9 @@
 import itertools
 import json
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from reference.experiments.jobs import Job, Settings
@@ -16,13 +15,15 @@ from reference.runtime import npz
 VERSION = 1
 RECORDED = Path(__file__).with_name("winners")
 
+Grid = Mapping[str, Sequence[Any]]
+
 
 @dataclass(frozen=True)
 class Search:
     """Each stage tries every combination of its grid, with the rest as in the best trial so far."""
 
     name: str
-    stages: Sequence[Mapping[str, Sequence[Any]]]
+    stages: Sequence[Grid]
     jobs: Callable[[Settings], Sequence[Job]]
     score: Callable[[Sequence[Job]], float]  # Of one trial's finished jobs; lower is better.
     start: Settings = field(default_factory=dict)
@@ -42,12 +43,6 @@ class Search:
         return [{**best, **dict(zip(grid, point, strict=True))} for point in points]
 
 
-def searches_of(figures: Iterable[ModuleType], setup: RunSetup) -> list[Search]:
-    """Every search that these figures name, once. A figure need not have any."""
-    searchers = [module.searches for module in figures if hasattr(module, "searches")]
-    return list({search.name: search for each in searchers for search in each(setup)}.values())
-
-
 def recorded(search: Search, scale: str) -> Settings | None:
     """The winner that comes with the package, if there is one for this scale."""
     path = RECORDED / f"{search.name}.{scale}.json"
@@ -61,11 +56,12 @@ def look_up(searches: Sequence[Search], setup: RunSetup, tune: bool | None) -> l
     """
     needed = []
     for search in searches:
-        own, quick = recorded(search, setup.scale), recorded(search, "quick")
-        borrow = setup.scale == "smoke" or (tune is False and search.carries_over)
-        if tune or (own is None and not (borrow and quick is not None)):
+        winner = recorded(search, setup.scale)
+        if setup.scale == "smoke" or (tune is False and search.carries_over):
+            winner = winner or recorded(search, "quick")
+        if tune or winner is None:
             needed.append(search)
-        setup.winners[search.name] = own or quick or search.trials(0, search.start)[0]
+        setup.winners[search.name] = winner or search.trials(0, search.start)[0]
     return needed
 
 

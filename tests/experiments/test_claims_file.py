@@ -3,7 +3,7 @@ import json
 import pytest
 
 from reference.experiments import claims_file
-from reference.experiments.claims import Report, claim
+from reference.experiments.claims import Protocol, Report, adapted, claim
 from tests.experiments.support import (
     STORED,
     results,
@@ -17,7 +17,9 @@ CLAIM = {"id": "a", "claim": "b", "scale": "quick", "measured": 1, "interval": N
 def test_a_partial_run_replaces_only_its_own_figures_claims(tmp_path, encoding):
     def record(figure, *ids):
         claims = [claim(id, "text", [1, 2, 3], above=0) for id in ids]
-        claims_file.record(tmp_path, figure, "smoke", Report(None, claims, f"about {ids}"))
+        claims_file.record(
+            tmp_path, figure, "smoke", Report(None, claims, f"about {ids}", protocol=Protocol())
+        )
         path = tmp_path / "claims.json"
         path.write_text(
             path.read_text("utf-8"), encoding, newline="\r\n"
@@ -50,8 +52,9 @@ def holding(claim):
         (holding(CLAIM | {"measured": "1"}), "claim 2 has '1' for its \"measured\""),
         (holding(CLAIM | {"interval": [1]}), '"interval" of claim 2'),
         (holding(CLAIM | {"figure": None}), '"figure" of claim 2'),
+        (holding(CLAIM | {"shortfalls": 3}), '"shortfalls" of claim 2'),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_file_that_cannot_be_kept_is_refused_with_its_cause(text, cause, tmp_path, capsys):
     (tmp_path / "claims.json").write_text(text)
@@ -68,10 +71,25 @@ def test_claims_in_format_1_are_kept_whole_and_their_page_is_updated(line_end, t
         lines = (STORED / name).read_bytes().splitlines()
         (tmp_path / name).write_bytes(line_end.join(lines))
     old = json.loads((STORED / "claims.json").read_bytes())
-    claims_file.record(tmp_path, "new", "quick", Report(None, [claim("a", "b", [1], above=0)]))
+    report = Report(None, [claim("a", "b", [1], above=0)], protocol=Protocol())
+    claims_file.record(tmp_path, "new", "quick", report)
     document = claims_file.read(tmp_path)
     *kept, new = document["claims"]
     assert kept and kept == old["claims"] and document["notes"] == old["notes"] | {"new": ""}
     assert "options" not in new
     assert results(tmp_path).keys() == {"claims.json", "claims.md"}
-    assert b"## new" in results(tmp_path)["claims.md"]
+    for text in b"## new", b"**Protocol:** not recorded", b"], percentile bootstrap |":
+        assert text in results(tmp_path)["claims.md"]
+
+
+def test_a_claim_has_its_reports_protocol_and_its_own_departures(tmp_path):
+    plain = claim("plain", "text", [4, 5, 6], above=0)
+    control = claim("control", "text", [4, 5, 6], above=0).under(adapted("a control"))
+    report = Report(None, [plain, control], protocol=Protocol(shortfalls=("3 of 30 seeds",)))
+    claims_file.record(tmp_path, "figure", "thesis", report)
+    assert [(c["protocol"], c["shortfalls"]) for c in claims_file.read(tmp_path)["claims"]] == [
+        ("as written", ["3 of 30 seeds"]),
+        ("adapted: a control", ["3 of 30 seeds"]),
+    ]
+    text = (tmp_path / "claims.md").read_text("utf-8")
+    assert text.count("**holds** |") == text.count("**holds** (adapted) |") == 1

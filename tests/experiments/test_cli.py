@@ -35,7 +35,7 @@ def test_the_thesis_scale_estimates_before_it_starts(tmp_path, capsys):
     ]
     assert main(["figure_4_3", "figure_5_2", *options, "--estimate", "--out", str(tmp_path)]) == 0
     printed = capsys.readouterr()
-    assert "Estimate: 39 trainings" in printed.out  # 30 seeds, and Table 4.1's 9 pairs of betas.
+    assert "Estimate: 37 trainings" in printed.out  # 30 seeds, and 7 trials at that rate.
     assert "Skipping figure_5_2" in printed.err
     assert not any(tmp_path.glob("runs/*.npz"))
 

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from reference.experiments.beyond import readings
 from reference.experiments.beyond.ring_variants import Audited, Rings, Shuffled, Untruncated
 from reference.experiments.cli import main
 from reference.experiments.thesis import ring_methods, ring_runs
@@ -76,9 +77,45 @@ def test_staying_is_judged_on_the_last_quarter():
     assert_close(ring_methods.running_error(curves)[0, 6], 0.995 * 9 + 0.005 * 0.02)
 
 
-def test_the_rings_figures_beyond_the_thesis_are_drawn(tmp_path):
+def test_speed_and_noise_are_read_from_the_snapshots():
+    error = np.array([[1, 1e-3, 0.1, 1e-3], [1, 1, 1, 1]])
+    curves = {"step": np.array([[10, 20, 30, 40]] * 2), "error": error}
+    assert_close(ring_methods.first_near_zero(curves), [20, 40])
+    assert_close(ring_methods.jitter(curves), [7 / 4, 0])
+
+
+def test_the_surviving_gradient_is_the_effect_of_the_first_head_on_the_last_prediction():
+    learner = OML(1, widths=(4,), k=6, step_size=0.01, l1=0, biases="random", seeds=[0])
+    states = TenStateRing(rng=(0, 2)).take(6 * ring_runs.WINDOWS)[0]
+    windows = learner.features(states[None]).reshape(-1, 6, 4)
+    effects = []
+    for features in windows:
+        heads = np.eye(4)  # With targets of 0, the last prediction is linear in the first head.
+        for r in features[:-1]:
+            heads -= 0.01 * 2 * np.outer(heads @ r, r)
+        effects.append(np.linalg.norm(heads @ features[-1]))
+    expected = np.mean(effects) / np.linalg.norm(windows[:, -1], axis=-1).mean()
+    assert expected < 0.9
+    assert_close(ring_runs.surviving_gradient(learner, "raw")["share"], [expected])
+
+
+def test_the_readings_record_dead_units_and_the_heads_gain():
+    learner, stream = LwB(1, widths=(30,), step_size=1e-3, seeds=[0]), TenStateRing(seeds=[0])
+    result = readings.snapshot(learner, stream, 55)
+    features = learner.features(stream.all_states[None])[0]
+    assert_close(result["dead"], [np.mean(features.max(axis=0) == 0)])
+    assert_close(result["gain"], [np.mean(features**2 @ learner.get_weights()["step_size"][0])])
+
+
+def test_the_figures_that_question_the_thesis_are_drawn(tmp_path):
     names = [f"figure_{name}" for name in ("verifier", "truncation", "generators", "map")]
-    assert main([*names, "--scale", "smoke", "--steps", "550", "--out", str(tmp_path)]) == 0
+    names += ["figure_readings", "figure_rates", "figure_replay"]
+    assert (
+        main(
+            [*names, "--scale", "smoke", "--steps", "275", "--workers", "1", "--out", str(tmp_path)]
+        )
+        == 0
+    )
     claims = json.loads((tmp_path / "claims.json").read_bytes())["claims"]
     assert (
         {claim["figure"] for claim in claims}

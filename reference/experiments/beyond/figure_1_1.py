@@ -9,6 +9,7 @@ from reference.experiments.beyond import rooms
 from reference.experiments.claims import Report, claim, summary, table
 from reference.experiments.jobs import Call, Job
 from reference.experiments.run_setup import RunSetup
+from reference.experiments.thesis import as_written
 
 DWELLS = np.array([1, 2, 5, 10, 20, 50, 100, 200, 500, 1000])
 STEP_SIZES = {0.03: drawing.GREEN, 0.1: drawing.BLUE, 0.3: drawing.PINK}
@@ -38,7 +39,7 @@ def report(setup: RunSetup) -> Report:
     states, targets = four_rooms.table()
     errors = {
         "Best fixed solution": (states @ four_rooms.best_fixed() - targets) ** 2,
-        "OnlineHeadLearner": result["cells"][:, JUDGED, -1].mean(axis=0),
+        "Tracker": result["cells"][:, JUDGED, -1].mean(axis=0),
     }
     for one, (title, error) in zip(maps, errors.items(), strict=True):
         image = one.imshow(
@@ -53,9 +54,7 @@ def report(setup: RunSetup) -> Report:
     drawing.band(axes, DWELLS, result["fixed"], "Best fixed solution", drawing.BLACK)
     rows = []
     for i, (size, colour) in enumerate(STEP_SIZES.items()):
-        drawing.band(
-            axes, DWELLS, result["tracker"][:, i], f"OnlineHeadLearner, step size {size}", colour
-        )
+        drawing.band(axes, DWELLS, result["tracker"][:, i], f"Tracker, step size {size}", colour)
         crossings = np.array([rooms.crossover(DWELLS, run) for run in ratios[:, i]])
         axes.plot(crossings.mean(), result["fixed"].mean(), "o", color=colour, zorder=3)
         rows.append((size, summary(crossings), *map(summary, ratios[:, i, [0, -1]].T)))
@@ -77,7 +76,7 @@ def report(setup: RunSetup) -> Report:
         "crossover, steps",
         *(f"loss ratio, stay of {d:,}" for d in DWELLS[[0, -1]]),
     )
-    return Report(figure, claims, table(header, rows))
+    return Report(figure, claims, table(header, rows), protocol=as_written.OURS)
 
 
 def _steps(setup: RunSetup) -> int:

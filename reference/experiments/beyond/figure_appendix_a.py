@@ -9,6 +9,7 @@ from reference.experiments.beyond import values
 from reference.experiments.claims import Report, claim, summary, table
 from reference.experiments.jobs import Job, Settings, Training
 from reference.experiments.run_setup import RunSetup
+from reference.experiments.thesis import as_written
 
 SHARED = {"n_actions": 2, "learning_rate": 3e-3, "step_size": 3e-4}
 VARIANTS: dict[str, tuple[str, Settings]] = {
@@ -33,15 +34,15 @@ def report(setup: RunSetup) -> Report:
     caption = (
         f"A random walk on a ring of {world.n_places} places, seeing only a lamp at place 0; "
         f"discount {world.discount}. {example.settings['widths'][0]} tanh units, k = 25, "
-        f"{len(late['Recurrent'])} seeds. Right: the mean prediction over the last "
-        f"{drawing.count(example.piece)} steps. Bands are 95% intervals."
+        f"{len(late['Recurrent'])} seeds. Left: geometric means. Right: the mean prediction over "
+        f"the last {drawing.count(example.piece)} steps. Bands are 95% intervals."
     )
     figure, ((left, right),) = drawing.new_figure(
         "Appendix A: a value function that needs memory", caption, columns=2, size=(10, 4.4)
     )
     for name, curve in curves.items():
         colour = VARIANTS[name][0]
-        drawing.band(left, curve["step"][0], curve["error"], name, colour)
+        drawing.band(left, curve["step"][0], curve["error"], name, colour, log=True)
         means = curve["total"][:, -1] / np.maximum(curve["visits"][:, -1], 1)
         drawing.band(right, places, means[..., 1], name, colour, marker=".")
     left.axhline(limit, color=drawing.BLACK, linestyle=":", label="Best without memory")
@@ -76,7 +77,8 @@ def report(setup: RunSetup) -> Report:
     ]
     rows = [(name, summary(error)) for name, error in late.items()]
     rows.append(("Best without memory, exact", f"{limit:.3g}"))
-    return Report(figure, claims, table(("RLN", "value error, last tenth"), rows))
+    notes = table(("RLN", "value error, last tenth"), rows)
+    return Report(figure, claims, notes, protocol=as_written.OURS)
 
 
 def _trainings(setup: RunSetup, name: str) -> list[Training]:

@@ -11,7 +11,7 @@ from reference.experiments.beyond.contenders import BEST, COLOURS
 from reference.experiments.claims import Report, claim, summary, table
 from reference.experiments.jobs import Call, Job, State
 from reference.experiments.run_setup import RunSetup
-from reference.experiments.thesis import sine
+from reference.experiments.thesis import as_written, sine
 from reference.experiments.thesis.best_possible import FILTER
 from reference.experiments.tuning import Search
 
@@ -38,7 +38,7 @@ def report(setup: RunSetup) -> Report:
     heads["best head in hindsight"] = frozen["misfit"]
 
     caption = (
-        f"Learners from {sine.scaled_down(setup)} They meet {drawing.count(_steps(setup))} steps "
+        f"Learners from {sine.sizes(setup)} They meet {drawing.count(_steps(setup))} steps "
         "of a new stream. "
         "Right: OML's features, γ and ω are frozen, and each bar takes one more thing "
         "away; a dot is a seed. Without interference, each function has its own head."
@@ -91,7 +91,8 @@ def report(setup: RunSetup) -> Report:
         table(("visit", "share of steps", *(f"adds to {name}'s loss" for name in parts)), rows),
         table(("head on OML's features", "loss"), [(n, summary(x)) for n, x in heads.items()]),
     )
-    return Report(figure, claims, "\n\n".join(notes))
+    protocol = as_written.OURS | sine.protocol(setup, ["OML"])
+    return Report(figure, claims, "\n\n".join(notes), protocol=protocol)
 
 
 def _steps(setup: RunSetup) -> int:

@@ -10,7 +10,7 @@ from reference.experiments import drawing
 from reference.experiments.claims import Report, claim, summary, table
 from reference.experiments.jobs import Job, Settings, Training
 from reference.experiments.run_setup import RunSetup
-from reference.experiments.thesis import ring_methods
+from reference.experiments.thesis import as_written, ring_methods
 from reference.experiments.tuning import Search
 
 FEATURE_SEARCH = "generate-and-test"
@@ -52,7 +52,7 @@ def jobs(setup: RunSetup) -> list[Job]:
 def report(setup: RunSetup) -> Report:
     curves = {name: setup.gather(_trainings(setup, name)) for name in COLOURS}
     caption = (
-        f"{ring_methods.scaled_down(setup)} Every generator has the settings tuned for the "
+        f"{ring_methods.sizes(setup)} Every generator has the settings tuned for the "
         f"gradient; generate-and-test has its own. {ring_methods.HOW_DRAWN}"
     )
     title = "Proposal generators, and generate-and-test"
@@ -73,9 +73,11 @@ def report(setup: RunSetup) -> Report:
         if name != "gradient"
     ]
     rows = [
-        (name, summary(late[name], ring_methods.geometric_mean),
+        (name, summary(late[name], log=True),
          summary(curve["accepted"][:, -1] / np.maximum(curve["decided"][:, -1], 1))
          if "accepted" in curve else "")
         for name, curve in curves.items()
     ]  # fmt: skip
-    return Report(figure, claims, table(("search", "error, last quarter", "share accepted"), rows))
+    notes = table(("search", "error, last quarter", "share accepted"), rows)
+    protocol = as_written.OURS | ring_methods.protocol(setup, ["LwB"])
+    return Report(figure, claims, notes, protocol=protocol)

@@ -1,4 +1,4 @@
-"""Where LwB beats tuned OML on the ring, and where it does not."""
+"""Where LwB beats OML on the ring, and where it does not."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,10 +8,10 @@ import numpy as np
 from reference.backend import Array
 from reference.experiments import drawing
 from reference.experiments.beyond.ring_variants import Rings
-from reference.experiments.claims import Claim, Report, claim, table
+from reference.experiments.claims import Claim, Report, adapted, claim, mean, table
 from reference.experiments.jobs import Job, Settings, Training
 from reference.experiments.run_setup import RunSetup
-from reference.experiments.thesis import ring_methods
+from reference.experiments.thesis import as_written, ring_methods
 from reference.experiments.tuning import Search
 from reference.ten_state import STATES, TARGETS
 
@@ -79,15 +79,12 @@ def _errors(setup: RunSetup, learner: str) -> tuple[Array, Array]:
     """The late errors of LwB and of OML at its better ω, each (rings, seeds)."""
     late = [ring_methods.late_error(setup.gather(runs)) for runs in _contenders(setup, learner)]
     lwb, *omls = (errors.reshape(-1, len(RINGS)).T for errors in late)
-    best = ring_methods.geometric_mean(np.array(omls), axis=2).argmin(axis=0)
+    best = mean(np.array(omls).transpose(2, 0, 1), log=True).argmin(axis=0)
     return lwb, np.array(omls)[best, np.arange(len(RINGS))]
 
 
 def _winner(lwb: Array, oml: Array) -> str:
-    if (
-        min(ring_methods.geometric_mean(lwb), ring_methods.geometric_mean(oml))
-        > ring_methods.NEAR_ZERO
-    ):
+    if min(mean(lwb, log=True), mean(oml, log=True)) > ring_methods.NEAR_ZERO:
         return "neither converges"
     verdict = claim("", "", np.log10(oml / lwb), above=0).verdict
     return {"holds": "LwB wins", "fails": "OML wins", "inconclusive": "unclear"}[verdict]
@@ -96,20 +93,21 @@ def _winner(lwb: Array, oml: Array) -> str:
 def report(setup: RunSetup) -> Report:
     lwb, oml = np.array([_errors(setup, learner) for learner in LEARNERS]).transpose(1, 2, 0, 3)
     caption = (
-        f"{ring_methods.scaled_down(setup, lwb.shape[-1])} Numbers are errors on all "
+        f"{ring_methods.sizes(setup, lwb.shape[-1])} Numbers are errors on all "
         "states in the last quarter (geometric means). "
         "Both keep the settings of Figure 6.1; OML has k = 25 and "
-        "the better of two l1 strengths in each cell. A win needs "
-        "near-zero error and a 95% bootstrap interval of the ratio beyond 1."
+        "in each cell the l1 strength, of two, that did better on these same runs, which favours "
+        "it. A win needs "
+        "near-zero error and a 95% t interval of the ratio beyond 1."
     )
-    figure, ((axes,),) = drawing.new_figure("Where LwB beats tuned OML", caption, size=(10, 5.6))
+    figure, ((axes,),) = drawing.new_figure("Where LwB beats OML", caption, size=(10, 5.6))
     shades = {"LwB wins": drawing.RED, "OML wins": drawing.BLUE, "unclear": drawing.YELLOW}
     rows = [[name] for name in RINGS]
     for i, j in np.ndindex(*lwb.shape[:2]):
         winner = _winner(lwb[i, j], oml[i, j])
         errors = (
-            f"LwB {ring_methods.geometric_mean(lwb[i, j]):.0e}",
-            f"OML {ring_methods.geometric_mean(oml[i, j]):.0e}",
+            f"LwB {mean(lwb[i, j], log=True):.0e}",
+            f"OML {mean(oml[i, j], log=True):.0e}",
         )
         shade = shades.get(winner, drawing.GREY)
         axes.bar(j, 0.94, 0.96, bottom=i - 0.47, color=shade, alpha=0.35)
@@ -119,10 +117,12 @@ def report(setup: RunSetup) -> Report:
     axes.set_yticks(range(len(RINGS)), list(RINGS))
     axes.set(xlabel="Learner", ylabel="Ring", xlim=(-0.5, len(LEARNERS) - 0.5))
     axes.invert_yaxis()
-    return Report(figure, _claims(lwb, oml), table(("ring", *LEARNERS), rows))
+    protocol = as_written.OURS | adapted("OML's ω is chosen on the reported runs")
+    notes = table(("ring", *LEARNERS), rows)
+    return Report(figure, _claims(lwb, oml), notes, protocol=protocol)
 
 
 def _claims(lwb: Array, oml: Array) -> list[Claim]:
     wins = ((lwb < oml) & (lwb < ring_methods.NEAR_ZERO)).mean(axis=(0, 1))
-    text = "LwB converges and beats tuned OML on most of the map (the share of cells, by seed)"
+    text = "LwB converges and beats OML on most of the map (the share of cells, by seed)"
     return [claim("map-lwb-wins-mostly", text, wins, above=0.5)]

@@ -10,7 +10,7 @@ from reference.experiments.beyond.contenders import BEST, COLOURS
 from reference.experiments.claims import Claim, Report, claim, summary, table
 from reference.experiments.jobs import Job, State
 from reference.experiments.run_setup import RunSetup
-from reference.experiments.thesis import best_possible, sine
+from reference.experiments.thesis import as_written, best_possible, sine
 from reference.experiments.thesis.best_possible import FILTER
 from reference.experiments.tuning import Search
 
@@ -28,10 +28,13 @@ def jobs(setup: RunSetup) -> list[Job]:
 
 
 def accumulated(curves: State, steps: Array) -> Array:
-    """Eq. 3.1, the sum of the losses so far, at each of `steps`: (R, len(steps))."""
+    """Eq. 3.1, the sum of the losses so far, at each of `steps`: (R, len(steps)).
+
+    It is NaN past the end of the runs.
+    """
     ends = np.concatenate([[0], curves["step"][0]])
     totals = np.cumsum(curves["loss"] * np.diff(ends), axis=1)
-    return np.stack([np.interp(steps, ends, [0, *run]) for run in totals])
+    return np.stack([np.interp(steps, ends, [0, *run], right=np.nan) for run in totals])
 
 
 def report(setup: RunSetup) -> Report:
@@ -43,17 +46,18 @@ def report(setup: RunSetup) -> Report:
     bound = best_possible.lower_bound(setup)
 
     caption = (
-        f"{sine.scaled_down(setup)} Dashed: the learners of Figure 4.3. Solid: OML with annealing "
-        "and the named rule; Descent is Eq. 4.5. Regret is against the Bayes filter on the same "
-        "stream. Bands are 95% intervals."
+        f"{sine.sizes(setup)} Dashed: the learners of Figure 4.3. Solid: OML with annealing "
+        "and the named rule; Descent is Eq. 4.5, and KeyedKalman's network is "
+        f"{drawing.network(contenders.settings(setup, BEST)['widths'])}. Regret is against the "
+        "Bayes filter on the same stream. Bands are 95% t intervals."
     )
     figure, ((left, right),) = drawing.new_figure(
         "The distance to the best achievable loss", caption, columns=2, size=(11, 5)
     )
     for name, total in totals.items():
-        style = {"colour": COLOURS[name], "linestyle": "--" if name in sine.LEARNERS else "-"}
-        drawing.band(left, x[1:], np.diff(total) / np.diff(x), name, **style)
-        drawing.band(right, x, regrets[name], name, **style)
+        colour, line = COLOURS[name], "--" if name in sine.LEARNERS else "-"
+        drawing.band(left, x[1:], np.diff(total) / np.diff(x), name, colour, linestyle=line)
+        drawing.band(right, x, regrets[name], name, colour, linestyle=line)
     best_possible.draw_lower_bound(left, bound)
     left.set(ylabel="Mean squared error", yscale="log", ylim=(0.15, 7))
     left.set_yticks(TICKS, [f"{tick:g}" for tick in TICKS])
@@ -66,12 +70,23 @@ def report(setup: RunSetup) -> Report:
 
     late = {name: measures.late_mean(curve) for name, curve in curves.items()}
     rows = [
-        (name, summary(late[name]), summary(regrets[name][:, -1] / x[-1]))
+        (name, summary(late[name]), summary(_regret_per_step(curves[name], curves[FILTER])))
         for name in sorted(late, key=lambda name: -late[name].mean())
     ]
     rows.append(("Lower bound", f"{bound:.3g}", ""))
     notes = table(("predictor", "loss, last tenth", "regret per step, whole run"), rows)
-    return Report(figure, _claims(late, totals[FILTER][:, -1] / x[-1], bound), notes)
+    claims = _claims(late, totals[FILTER][:, -1] / x[-1], bound)
+    protocol = as_written.OURS
+    for name in _methods(setup):
+        protocol |= as_written.SINES.protocol(
+            contenders.trainings(setup, name), {}, sine.if_shorter(setup, name)
+        )
+    return Report(figure, claims, notes, protocol=protocol)
+
+
+def _regret_per_step(curves: State, best: State) -> Array:
+    end = np.array([measures.length(curves)])
+    return (accumulated(curves, end) - accumulated(best, end))[:, 0] / end
 
 
 def _methods(setup: RunSetup) -> list[str]:

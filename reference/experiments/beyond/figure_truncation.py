@@ -7,7 +7,7 @@ from reference.experiments.beyond.ring_variants import Shuffled, Untruncated
 from reference.experiments.claims import Report, claim, summary, table
 from reference.experiments.jobs import Job, Training
 from reference.experiments.run_setup import RunSetup
-from reference.experiments.thesis import ring_methods, ring_runs
+from reference.experiments.thesis import as_written, ring_methods, ring_runs
 from reference.runtime.oml import OML
 from reference.runtime.streams import TenStateRing
 
@@ -67,11 +67,11 @@ def report(setup: RunSetup) -> Report:
     rows = [
         (
             name,
-            summary(late[name], ring_methods.geometric_mean),
+            summary(late[name], log=True),
             summary(ring_methods.stray_share(curve)),
         )
         for name, curve in curves.items()
     ]
-    return Report(
-        figure, claims, table(("variant", "error, last quarter", "share above 0.01"), rows)
-    )
+    notes = table(("variant", "error, last quarter", "share above 0.01"), rows)
+    protocol = as_written.OURS | as_written.RING.protocol(_trainings(setup, "Truncated (OML)"), {})
+    return Report(figure, claims, notes, protocol=protocol)

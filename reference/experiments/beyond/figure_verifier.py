@@ -7,10 +7,19 @@ import numpy as np
 from reference.backend import Array
 from reference.experiments import drawing
 from reference.experiments.beyond.ring_variants import Audited
-from reference.experiments.claims import Claim, Report, bootstrap, claim, summary, table
+from reference.experiments.claims import (
+    FEWEST_RUNS,
+    Claim,
+    Report,
+    claim,
+    interval,
+    mean,
+    summary,
+    table,
+)
 from reference.experiments.jobs import Job, Settings, State, Training
 from reference.experiments.run_setup import RunSetup
-from reference.experiments.thesis import ring_methods
+from reference.experiments.thesis import as_written, ring_methods
 from reference.experiments.tuning import Search
 
 THESIS, SEQUENTIAL = "m = 50", "sequential"
@@ -47,9 +56,9 @@ def _totals(curves: State) -> State:
 def report(setup: RunSetup) -> Report:
     totals = {rule: _totals(setup.gather(_trainings(setup, rule))) for rule in RULES}
     caption = (
-        f"{ring_methods.scaled_down(setup)} A harmful proposal raises the error on all ten "
+        f"{ring_methods.sizes(setup)} A harmful proposal raises the error on all ten "
         "states. Dots are "
-        "single runs; bars are 95% bootstrap intervals of the mean (geometric, for the error)."
+        "single runs; bars are 95% t intervals of the mean (geometric, for the error)."
     )
     figure, (row,) = drawing.new_figure("What the verifier lets through", caption, 1, 3, (11, 4.2))
     panels = {
@@ -58,14 +67,15 @@ def report(setup: RunSetup) -> Report:
         "late_error": "Error on all states, last quarter",
     }
     for axes, (name, label) in zip(row, panels.items(), strict=True):
-        mean = ring_methods.geometric_mean if name == "late_error" else np.mean
+        log = name == "late_error"
         for rule, total in totals.items():
             colour, marker = (drawing.GREEN, "s") if rule == SEQUENTIAL else (drawing.RED, "o")
             x, y = total["cost"], total[name]
             axes.plot(x, y, ".", color=colour, alpha=0.35)
-            axes.vlines(x.mean(), *bootstrap(y, mean), color=colour)
+            if len(y) >= FEWEST_RUNS:
+                axes.vlines(x.mean(), *interval(y, log), color=colour)
             legend = {THESIS: "Fixed m, as in the thesis", SEQUENTIAL: "Sequential test"}.get(rule)
-            axes.plot(x.mean(), mean(y), marker, color=colour, label=legend)
+            axes.plot(x.mean(), mean(y, log), marker, color=colour, label=legend)
         axes.set(xscale="log", xlabel="Verification steps for a proposal", ylabel=label)
         axes.set_xticks(LENGTHS, map(str, LENGTHS))
         axes.tick_params(axis="x", which="minor", labelbottom=False)
@@ -77,14 +87,15 @@ def report(setup: RunSetup) -> Report:
     counted = "cost", "accepted", "harmful", "harmful_share", "ruinous"
     rows = [
         (rule, *(summary(total[name]) for name in counted),
-         summary(total["late_error"], ring_methods.geometric_mean))
+         summary(total["late_error"], log=True))
         for rule, total in totals.items()
     ]  # fmt: skip
     header = (
         "rule", "steps a proposal", "accepted", "harmful", "share harmful",
         "doubled the error", "error, last quarter",
     )  # fmt: skip
-    return Report(figure, _claims(totals), table(header, rows))
+    protocol = as_written.OURS | ring_methods.protocol(setup, ["LwB"])
+    return Report(figure, _claims(totals), table(header, rows), protocol=protocol)
 
 
 def _claims(totals: dict[str, State]) -> list[Claim]:

@@ -63,4 +63,7 @@ def report(setup: RunSetup) -> Report:
     panels[0].legend(frameon=False, loc="lower right")
     final = reporting.each(results, metrics.average_accuracy)
     claims = reporting.margins(plan, final, RANKING, "average return over the worlds at the end")
-    return Report(figure, claims, reporting.metrics_table(plan, results, "return"))
+    protocol = reporting.protocol(plan, "grid worlds and an MLP for Atari and DMLab")
+    return Report(
+        figure, claims, reporting.metrics_table(plan, results, "return"), protocol=protocol
+    )

@@ -79,4 +79,7 @@ def report(setup: RunSetup) -> Report:
     what = "the images that each of the later tasks needs"
     claims = reporting.margins(plan, late, [("FTML", "FTL"), ("FTML", "TOE")], what, lower=True)
     needs = table(("later half of the tasks", "images needed", "share short of the goal"), rows)
-    return Report(figure, claims, f"{needs}\n\n{reporting.metrics_table(plan, results)}")
+    protocol = reporting.protocol(plan, "an MLP for a convolutional network, and a lower goal")
+    return Report(
+        figure, claims, f"{needs}\n\n{reporting.metrics_table(plan, results)}", protocol=protocol
+    )

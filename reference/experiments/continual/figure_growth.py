@@ -82,7 +82,10 @@ def report(setup: RunSetup) -> Report:
     rows = [(name, summary(counts / 1000)) for name, counts in sizes.items()]
     counts = table(("method", "thousands of parameters"), rows)
     notes = f"{reporting.metrics_table(plan, results)}\n\n{counts}"
-    return Report(figure, claims + _claims(plan, results), notes)
+    protocol = reporting.protocol(
+        plan, "permuted images for every method, and a smaller controller"
+    )
+    return Report(figure, claims + _claims(plan, results), notes, protocol=protocol)
 
 
 def _claims(plan: Study, results: reporting.Results) -> list[Claim]:

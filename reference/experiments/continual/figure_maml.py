@@ -80,7 +80,10 @@ def report(setup: RunSetup) -> Report:
         for i, shots in enumerate(sinusoids.TEST_SHOTS)
     ]
     header = "method", "points", *(f"error at step {step}" for step in PUBLISHED)
-    return Report(figure, claims, table(header, rows))
+    protocol = reporting.protocol(
+        plan, "Glorot's initialisation", "the inner rate of the authors' code, not their paper"
+    )
+    return Report(figure, claims, table(header, rows), protocol=protocol)
 
 
 def _cells(errors: Array) -> list[str]:

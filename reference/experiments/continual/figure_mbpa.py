@@ -65,4 +65,5 @@ def report(setup: RunSetup) -> Report:
     axes.legend(axes.lines, labels, frameon=False, loc="lower left", ncols=2, fontsize=9)
     pairs = [("MbPA++", rival) for rival in ("Fine-tuning", *ABLATIONS)]
     claims = reporting.margins(plan, final, pairs, "average accuracy after one pass")
-    return Report(figure, claims, reporting.metrics_table(plan, results))
+    protocol = reporting.protocol(plan, "images and an MLP for text and BERT")
+    return Report(figure, claims, reporting.metrics_table(plan, results), protocol=protocol)

@@ -78,4 +78,7 @@ def report(setup: RunSetup) -> Report:
         claims.append(claim("waves-oml-2019-is-sparser", text, ratio, below=1))
     header = "method", "error, in a row", "error, shuffled", "share active", "share dead"
     notes = table(header, rows), reporting.metrics_table(plan, scored, "negated error")
-    return Report(figure, claims, "\n\n".join(notes))
+    protocol = reporting.protocol(
+        plan, "a shallower network, a linear head and shorter trajectories"
+    )
+    return Report(figure, claims, "\n\n".join(notes), protocol=protocol)

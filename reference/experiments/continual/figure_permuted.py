@@ -13,6 +13,8 @@ from reference.experiments.run_setup import RunSetup
 from reference.experiments.tuning import Search
 
 PUBLISHED = {"Fine-tuning": 0.60, "GEM": 0.83}
+OURS = {"EWC": "the true Fisher information for EWC", "Joint": "joint training"}
+"""The methods that are not run as in the paper, and how."""
 RANKING = ("GEM", "Fine-tuning"), ("EWC", "Fine-tuning"), ("GEM", "EWC"), ("Joint", "Fine-tuning")
 
 
@@ -78,4 +80,5 @@ def report(setup: RunSetup) -> Report:
             for method, value in PUBLISHED.items()
             if method in final
         ]  # fmt: skip
-    return Report(figure, claims, reporting.metrics_table(plan, results))
+    protocol = reporting.protocol(plan, *(OURS[method] for method in results if method in OURS))
+    return Report(figure, claims, reporting.metrics_table(plan, results), protocol=protocol)

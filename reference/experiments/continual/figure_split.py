@@ -89,7 +89,10 @@ def report(setup: RunSetup) -> Report:
         ] * (setup.scale == "thesis" and common["data"]["digest"] == images.MNIST)
         tables.append(reporting.metrics_table(plan, results))
     panels[0].legend(frameon=False, loc="lower left")
-    return Report(figure, claims, "\n\n".join(tables))
+    protocol = reporting.protocol(
+        plans["task"], "the true Fisher information, and our own strengths for EWC and LwF"
+    )
+    return Report(figure, claims, "\n\n".join(tables), protocol=protocol)
 
 
 def _level(scenario: str, method: str, accuracies: Array) -> Claim:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from reference.experiments import drawing
-from reference.experiments.claims import Report, claim
+from reference.experiments.claims import Report, adapted, claim
 from reference.experiments.continual import tug_of_war
 from reference.experiments.jobs import Call, Job
 from reference.experiments.run_setup import RunSetup
@@ -53,4 +53,4 @@ def report(setup: RunSetup) -> Report:
         claim("tug-gradients-oppose", "In joint training the tasks end up pulling opposite ways "
               "(the cosine of their mean gradients)", cosine, below=-0.9),
     ]  # fmt: skip
-    return Report(figure, claims)
+    return Report(figure, claims, protocol=adapted("a run of what the paper only sketches"))

@@ -9,7 +9,8 @@ from matplotlib.ticker import MaxNLocator
 from reference.backend import Array
 from reference.continual import metrics
 from reference.experiments import drawing
-from reference.experiments.claims import Claim, claim, summary, table
+from reference.experiments.claims import Claim, Protocol, claim, summary, table
+from reference.experiments.continual import images
 from reference.experiments.continual.study import Study, slug
 from reference.experiments.jobs import State
 
@@ -48,7 +49,17 @@ def by_task(axes: Axes, study: Study, curves: Mapping[str, Array], ylabel: str) 
 
 def runs(study: Study) -> str:
     """The end of a caption."""
-    return f"Seeds: {len(study.seeds())}. Bands are 95% bootstrap intervals."
+    return f"Seeds: {len(study.seeds())}. Bands are 95% t intervals."
+
+
+def protocol(study: Study, *departures: str) -> Protocol:
+    """How the study differs from its paper: in these ways, and by its scale and images."""
+    if study.setup.scale != "thesis":
+        departures = (*departures, "a smaller problem, network or training")
+    if "data" in study.common and study.common["data"]["digest"] != images.MNIST:
+        departures = (*departures, "images other than the paper's")
+    seeds = len(study.seeds())
+    return Protocol(departures, (f"{seeds} of {study.n_seeds} seeds",) * (seeds < study.n_seeds))
 
 
 def metrics_table(study: Study, results: Results, score: str = "accuracy") -> str:

@@ -3,14 +3,15 @@
 The Bayes filter and the lower bound, which the thesis does not have, show what can be reached.
 """
 
+from math import ceil
+
 import numpy as np
 
-from reference.backend import Array
 from reference.experiments import drawing, measures
-from reference.experiments.claims import Claim, Report, claim, summary, table
-from reference.experiments.jobs import Call, Job
+from reference.experiments.claims import Claim, Protocol, Report, claim, summary, table
+from reference.experiments.jobs import Call, Job, State
 from reference.experiments.run_setup import RunSetup
-from reference.experiments.thesis import best_possible, sine
+from reference.experiments.thesis import as_written, best_possible, sine
 from reference.experiments.tuning import Search
 
 RANKING = (
@@ -40,62 +41,84 @@ def report(setup: RunSetup) -> Report:
     curves = {
         name: setup.gather(sine.trainings(setup, name)) for name in setup.methods(sine.LEARNERS)
     }
-    ends = next(iter(curves.values()))["step"][0]
-    bins = np.array_split(np.arange(len(ends)), min(len(ends), MOST_POINTS))
-    x = np.array([ends[pieces[-1]] for pieces in bins])
+    longest = max(curves.values(), key=measures.length)
+    stride, end = ceil(longest["step"].shape[1] / MOST_POINTS), measures.length(longest)
     filtered, bound = setup.stack(_filters(setup)), best_possible.lower_bound(setup)
-    filter_loss, span = measures.late_mean(filtered, share=1), filtered["step"].max()
+    filter_loss = measures.late_mean(filtered, share=1)
     caption = (
-        f"{sine.scaled_down(setup)} The running loss decays by 0.97 a step; a point is its mean "
-        f"over {drawing.count(x[0])} steps. Bands are 95% intervals from 1,000 bootstrap samples. "
-        f"The Bayes filter's line is its mean over the first {drawing.count(span)} steps of the "
-        "same streams. The lower bound is for a predictor that is told of every replacement."
+        f"{sine.sizes(setup)} The running loss decays by 0.97 a step; a point is its mean over "
+        f"{drawing.count(longest['step'][0, stride - 1])} steps. Bands are 95% t intervals. The "
+        f"Bayes filter's line is its mean over the first {drawing.count(measures.length(filtered))}"
+        " steps of the same streams. The lower bound is for a predictor that is told of every "
+        "replacement."
     )
     figure, ((axes,),) = drawing.new_figure("Figure 4.3: Online Sine Regression", caption)
     for name, curve in curves.items():
-        running = measures.running_loss(curve)
-        drawing.band(axes, x, np.stack([running[:, p].mean(axis=1) for p in bins], axis=1), name)
-    drawing.band(axes, np.array([0, x[-1]]), np.outer(filter_loss, [1, 1]), best_possible.FILTER)
+        ends, running = curve["step"][0], measures.running_loss(curve)
+        bins = np.split(np.arange(len(ends)), range(stride, len(ends), stride))
+        means = np.stack([running[:, pieces].mean(axis=1) for pieces in bins], axis=1)
+        drawing.band(axes, ends[[pieces[-1] for pieces in bins]], means, name)
+    drawing.band(axes, np.array([0, end]), np.outer(filter_loss, [1, 1]), best_possible.FILTER)
     best_possible.draw_lower_bound(axes, bound)
     drawing.steps_axis(axes)
-    axes.set(ylabel="Running squared error", xlim=(0, x[-1]), ylim=(0, 7))
+    axes.set(ylabel="Running squared error", xlim=(0, end), ylim=(0, 7))
     axes.legend(frameon=False, ncols=3, loc="upper right")
 
-    late = {name: measures.late_mean(curve) for name, curve in curves.items()}
     rows = [
         (
             name,
-            summary(late[name]),
-            summary(measures.late_mean(curve, share=1)),
+            drawing.count(steps),
+            *(summary(measures.late_mean(measures.until(curve, steps), share=s)) for s in (0.1, 1)),
             sine.describe(sine.trainings(setup, name)[0]),
         )
+        for steps in sorted(set(map(measures.length, curves.values())))
         for name, curve in curves.items()
+        if measures.length(curve) >= steps
     ]
-    rows.append((best_possible.FILTER, "", summary(filter_loss), ""))
-    rows.append(("Lower bound", "", f"{bound:.3g}", ""))
-    header = "method", "loss, last tenth", "loss, whole run", "settings"
-    return Report(figure, _claims(late), table(header, rows))
+    span = drawing.count(measures.length(filtered))
+    rows.append((best_possible.FILTER, span, "", summary(filter_loss), ""))
+    rows.append(("Lower bound", "", "", f"{bound:.3g}", ""))
+    header = "method", "steps", "loss, last tenth", "loss, whole run", "settings"
+    protocol = sine.protocol(setup, curves)
+    return Report(figure, claims_on(curves, protocol), table(header, rows), protocol=protocol)
 
 
 def _filters(setup: RunSetup) -> list[Call]:
     return best_possible.filters(setup, min(sine.steps(setup), MOST_FILTER_STEPS))
 
 
-def _claims(late: dict[str, Array]) -> list[Claim]:
-    claims = [
-        claim(
-            f"osr-{better}-beats-{worse}".lower(),
-            f"{better} ends with a lower loss than {worse} (the difference over the last tenth)",
-            late[worse] - late[better],
-            above=0,
-        )
-        for better, worse in RANKING
-        if better in late and worse in late
+def claims_on(curves: dict[str, State], protocol: Protocol) -> list[Claim]:
+    """Each compares its methods after the same number of steps."""
+    claims = []
+    comparisons = [
+        *((pair, _beats) for pair in RANKING),
+        (("ER-RLN", "Random-RLN"), _marginal),
+        (tuple(sine.LEARNERS), _regret),
     ]
-    if {"ER-RLN", "Random-RLN"} <= late.keys():
-        text = (
-            "ER-RLN is only marginally better than Random-RLN (the share of the loss that it saves)"
-        )
-        saved = 1 - late["ER-RLN"] / late["Random-RLN"]
-        claims.append(claim("osr-er-rln-marginal", text, saved, below=0.1))
+    for names, claims_of in comparisons:
+        if set(names) <= curves.keys():
+            steps = min(measures.length(curves[name]) for name in names)
+            equal = {name: measures.until(curves[name], steps) for name in names}
+            claims += as_written.SINES.judge(claims_of, equal, protocol)
     return claims
+
+
+def _beats(curves: dict[str, State]) -> list[Claim]:
+    better, worse = curves
+    text = f"{better} ends with a lower loss than {worse} (the difference over the last tenth)"
+    margin = measures.late_mean(curves[worse]) - measures.late_mean(curves[better])
+    return [claim(f"osr-{better}-beats-{worse}".lower(), text, margin, above=0)]
+
+
+def _marginal(curves: dict[str, State]) -> list[Claim]:
+    text = "ER-RLN is only marginally better than Random-RLN (the share of the loss that it saves)"
+    saved = 1 - measures.late_mean(curves["ER-RLN"]) / measures.late_mean(curves["Random-RLN"])
+    return [claim("osr-er-rln-marginal", text, saved, below=0.1)]
+
+
+def _regret(curves: dict[str, State]) -> list[Claim]:
+    losses = {name: measures.late_mean(curve, share=1) for name, curve in curves.items()}
+    oml = losses.pop("OML")
+    text = "OML has the lowest regret over the whole run (its lead a step over the best baseline)"
+    lead = np.min(list(losses.values()), axis=0) - oml
+    return [claim("osr-oml-lowest-regret", text, lead, above=0)]

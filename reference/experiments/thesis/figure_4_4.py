@@ -1,109 +1,191 @@
-"""Javed 2020, Figure 4.4: the error on each sine after one pass over them in order."""
+"""Javed 2020, Figure 4.4: the error on each sine after one pass over them in order.
 
+The thesis tunes the head for its final error, and such a head may prefer to learn little. So the
+test is run again, adapted, with the head that best learns each function when it is shown.
+"""
+
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from reference.backend import Array
 from reference.experiments import drawing
-from reference.experiments.claims import Claim, Report, claim, summary, table
+from reference.experiments.claims import (
+    FEWEST_RUNS,
+    Claim,
+    Report,
+    adapted,
+    claim,
+    crossed_interval,
+    summary,
+    table,
+)
 from reference.experiments.jobs import Call, Job, Settings, State
 from reference.experiments.run_setup import RunSetup
 from reference.experiments.thesis import probes, sine
-from reference.experiments.tuning import Search
+from reference.experiments.thesis.as_written import RATES
+from reference.experiments.tuning import Grid, Search
 
-# Table 4.2, with more rates (some winners lie outside its range), and plain descent (no betas).
+# The table tunes Adam's betas, and the text says gradient descent, which is None here.
 DECAYS = (0.9, 0.95, 0.99, 0.995)
-RATES = (3e-1, 1e-1, 3e-2, 1e-2, 3e-3, 1e-3, 1e-4, 1e-5)
 BETAS = [None, *((beta1, beta2) for beta1 in DECAYS for beta2 in DECAYS)]
-TABLE_4_2: sine.Grid = {"rate": RATES, "l1": sine.RATES, "betas": BETAS}
+TABLE_4_2: Grid = {"rate": RATES, "l1": RATES, "betas": BETAS}
+MORE_RATES: Grid = {"rate": (3, 1, 0.3, 0.1, 3e-2, 1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5)}
+
+FINAL, LEARNING = "interference", "interference-learning"
+TUNINGS: dict[str, tuple[str, list[Grid]]] = {
+    FINAL: ("final", [TABLE_4_2]),
+    LEARNING: ("fresh", [{**MORE_RATES, "l1": (1e-5,), "betas": (None, (0.9, 0.995))}]),
+}
+"""The two ways to tune the head: the error that each lowers, and its grid."""
+TITLES = {FINAL: "Tuned for the final error", LEARNING: "Tuned to learn (adapted)"}
+STAGES = {"fresh": "just after learning", "final": "at the end"}
+SETS = 50
 LITTLE = 0.2
 """A head forgets little if it loses less than this share of what it had learned."""
-
-
-def _tests(setup: RunSetup, name: str, trial: Settings | None = None) -> list[Call]:
-    if trial is None:
-        tasks = tuple(range(setup.pick(smoke=3, quick=50, thesis=50)))
-    else:
-        tasks = setup.tuning_seeds(smoke=1, quick=5, thesis=2)
-    settings = trial or setup.winners[f"interference-{name}"]
-    return sine.probe(setup, name, probes.interference_errors, task_seeds=tasks, **settings)
 
 
 def searches(setup: RunSetup) -> list[Search]:
     return sine.searches_behind(setup) + [
         Search(
-            f"interference-{name}",
-            [TABLE_4_2],
-            jobs=partial(_tests, setup, name),
-            score=lambda jobs: float(setup.gather(jobs)["final"].mean()),
+            f"{tuning}-{name}",
+            grids,
+            jobs=partial(_tests, setup, tuning, name),
+            score=partial(_score, setup, stage),
             carries_over=False,
         )
+        for tuning, (stage, grids) in TUNINGS.items()
         for name in sine.representations(setup)
     ]
 
 
 def jobs(setup: RunSetup) -> list[Job]:
-    return [job for name in sine.representations(setup) for job in _tests(setup, name)]
+    names = sine.representations(setup)
+    tests = [job for tuning in TUNINGS for name in names for job in _tests(setup, tuning, name)]
+    return [*tests, *(job for name in names for job in _linear_probes(setup, name))]
 
 
 def report(setup: RunSetup) -> Report:
-    errors = {name: setup.gather(_tests(setup, name)) for name in sine.representations(setup)}
-    zero = next(iter(errors.values()))["zero"]
-    _, tasks, n_functions = zero.shape
+    names = sine.representations(setup)
+    errors = {t: {name: setup.gather(_tests(setup, t, name)) for name in names} for t in TUNINGS}
+    converged = {name: setup.gather(_linear_probes(setup, name))["error"] for name in names}
+    zero = errors[FINAL][names[0]]["zero"]
     caption = (
-        f"Features from {sine.scaled_down(setup)} {tasks} sets of functions, "
-        "30 samples a function. "
-        f"M's entries go up to {probes.largest_entry(sine.widths(setup)[-1]):.3g} (the thesis: 0.1 "
-        f"at width 400). Bands are 95% intervals from 1,000 bootstrap samples of the sets."
+        f"Features from {sine.sizes(setup)} {zero.shape[1]} sets of functions, 30 samples a "
+        f"function. M's entries go up to {probes.largest_entry(sine.widths(setup)[-1]):.3g} (the "
+        "thesis: 0.1 at width 400). The thesis shows the top right. Bands are 95% t intervals "
+        "over both networks and sets."
     )
-    title = "Figure 4.4: interference after one pass over the functions in order"
-    figure, ((axes,),) = drawing.new_figure(title, caption)
-    ids = np.arange(1, n_functions + 1)
-    for name, error in errors.items():
-        drawing.band(axes, ids, error["final"].mean(axis=0), name, marker="o", markersize=3)
-    axes.axhline(zero.mean(), color=drawing.BLACK, linestyle=":", label="Predicting 0")
-    axes.set(xlabel="Function id, in the order seen", ylabel="Test squared error at the end")
-    axes.set_ylim(0, 1.6 * zero.mean())
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.legend(frameon=False, ncols=3, loc="upper right")
+    figure, grid = drawing.new_figure(
+        "Figure 4.4: one pass over the functions", caption, 2, 2, (9, 6.4), sharex=True, sharey=True
+    )
+    for row, tuning in zip(grid, TUNINGS, strict=True):
+        for axes, (stage, when) in zip(row, STAGES.items(), strict=True):
+            _draw(axes, {name: error[stage] for name, error in errors[tuning].items()}, zero.mean())
+            axes.set_title(f"{TITLES[tuning]}: {when}", fontsize=10)
+        row[0].set_ylabel("Test squared error")
+    for axes in grid[-1]:
+        axes.set_xlabel("Function id, in the order seen")
+    grid[0, 0].legend(frameon=False, ncols=2, loc="upper left", fontsize=9)
 
     rows = [
-        (name, *(summary(_mean(error, stage)) for stage in ("fresh", "final")),
-         summary(_forgotten(error)), _settings(setup.winners[f"interference-{name}"]))
-        for name, error in errors.items()
-    ]  # fmt: skip
-    header = "features", "error just after learning", "at the end", "share forgotten", "settings"
-    notes = f"{table(header, rows)}\n\nPredicting 0 has an error of {zero.mean():.3g}."
-    return Report(figure, _claims(errors), notes)
+        (
+            TITLES[tuning],
+            name,
+            *(summary(error[stage].mean(axis=2)) for stage in STAGES),
+            summary(forgotten(error)),
+            _settings(setup.winners[f"{tuning}-{name}"]),
+        )
+        for tuning in TUNINGS
+        for name, error in errors[tuning].items()
+    ]
+    header = "head", "features", *STAGES.values(), "share forgotten", "settings"
+    probed = [(name, summary(error, log=True)) for name, error in converged.items()]
+    notes = (
+        table(header, rows),
+        f"Predicting 0 has an error of {zero.mean():.3g}.",
+        table(("features", "test error of a converged linear probe"), probed),
+    )
+    learning = adapted("a head tuned to learn each function, with rates outside Table 4.2")
+    claims = [
+        *_claims(FINAL, errors[FINAL]),
+        *(each.under(learning) for each in _claims(LEARNING, errors[LEARNING])),
+    ]
+    claims = sine.on_features(setup, claims) + _probe_claims(converged)
+    return Report(figure, claims, "\n\n".join(notes), protocol=sine.protocol(setup, names))
 
 
-def _mean(errors: State, stage: str) -> Array:
-    return errors[stage].mean(axis=(1, 2))
+def forgotten(errors: State) -> Array:
+    """Of the fall in error from predicting 0 to just after learning, the share lost by the end.
+
+    The result is (networks, sets). A network's mean is its own share, a ratio of means over the
+    sets. Around that mean, each set has its first-order effect on the ratio.
+    """
+    zero, fresh, final = (errors[stage].mean(axis=2) for stage in ("zero", "fresh", "final"))
+    learned, lost = zero - fresh, final - fresh
+    typical = learned.mean(axis=1, keepdims=True)
+    typical = np.where(typical > 0, typical, np.nan)
+    share = lost.mean(axis=1, keepdims=True) / typical
+    return share + (lost - share * learned) / typical
 
 
-def _forgotten(errors: State) -> Array:
-    """Of the fall in error from predicting 0 to just after learning, the share lost by the end."""
-    zero, fresh, final = (_mean(errors, stage) for stage in ("zero", "fresh", "final"))
-    return (final - fresh) / np.where(fresh < zero, zero - fresh, np.nan)
+def _tests(setup: RunSetup, tuning: str, name: str, trial: Settings | None = None) -> list[Call]:
+    if trial is None:
+        tasks = tuple(range(setup.pick(smoke=3, quick=SETS, thesis=SETS)))
+    else:
+        tasks = setup.tuning_seeds(smoke=1, quick=5, thesis=2)
+    settings = trial or setup.winners[f"{tuning}-{name}"]
+    return sine.probe(setup, name, probes.interference_errors, task_seeds=tasks, **settings)
 
 
-def _claims(errors: dict[str, State]) -> list[Claim]:
-    claims = []
+def _score(setup: RunSetup, stage: str, jobs: Sequence[Job]) -> float:
+    return float(setup.gather(jobs)[stage].mean())
+
+
+def _linear_probes(setup: RunSetup, name: str) -> list[Call]:
+    return sine.probe(setup, name, probes.converged_error)
+
+
+def _draw(axes: Axes, errors: dict[str, Array], zero: float) -> None:
     for name, error in errors.items():
-        id, share = f"interference-{name.lower()}", "(the share lost of what it had learned)"
+        ids, colour = np.arange(1, error.shape[2] + 1), drawing.COLOURS[name]
+        axes.plot(ids, error.mean(axis=(0, 1)), ".-", color=colour, label=name)
+        if len(error) >= FEWEST_RUNS:
+            drawing.shade(axes, ids, crossed_interval(error), colour)
+    axes.axhline(zero, color=drawing.BLACK, linestyle=":", label="Predicting 0")
+    axes.set_ylim(0, 2 * zero)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def _claims(tuning: str, errors: dict[str, State]) -> list[Claim]:
+    claims, oml = [], errors.get("OML")
+    for name, error in errors.items():
+        id, share = f"{tuning}-{name.lower()}", forgotten(error)
+        head = f"{TITLES[tuning].removesuffix(' (adapted)')}, a head on {name}'s features"
         if name == "OML":
-            text = f"A head on OML's features forgets little {share}"
-            claims.append(claim(f"{id}-remembers", text, _forgotten(error), below=LITTLE))
+            text = f"{head} loses under a fifth of what it learned (the share)"
+            claims.append(claim(f"{id}-remembers", text, share, below=LITTLE))
             continue
-        text = f"A head on {name}'s features forgets {share}"
-        claims.append(claim(f"{id}-forgets", text, _forgotten(error), above=LITTLE))
-        if "OML" in errors:
-            text = f"{name}'s features end with a higher error than OML's (the difference)"
-            excess = _mean(error, "final") - _mean(errors["OML"], "final")
+        text = f"{head} loses over a fifth of what it learned (the share)"
+        claims.append(claim(f"{id}-forgets", text, share, above=LITTLE))
+        if oml:
+            text = f"{head} loses a larger share than one on OML's (the difference)"
+            claims.append(claim(f"{id}-forgets-more", text, share - forgotten(oml), above=0))
+            text = f"{head} ends with a higher error than one on OML's (the difference)"
+            excess = (error["final"] - oml["final"]).mean(axis=2)
             claims.append(claim(f"{id}-worse", text, excess, above=0))
     return claims
+
+
+def _probe_claims(errors: dict[str, Array]) -> list[Claim]:
+    if "OML" not in errors:
+        return []
+    text = "A converged linear probe does as well after the transform (the ratio of its errors)"
+    ratio = errors["OML-Transformed"] / errors["OML"]
+    return [claim("probe-transformed-as-good", text, ratio, above=0.9, below=1.1, log=True)]
 
 
 def _settings(winner: Settings) -> str:

@@ -36,7 +36,7 @@ def report(setup: RunSetup) -> Report:
         for name in sine.representations(setup)
     }
     caption = (
-        f"Features from {sine.scaled_down(setup)} The first seed is shown. A cell is a unit: white "
+        f"Features from {sine.sizes(setup)} The first seed is shown. A cell is a unit: white "
         "is exactly 0, and darker is larger, on a square-root scale up to the panel's largest."
     )
     size = (9, 1.75 * len(results) + 1.3)
@@ -57,7 +57,8 @@ def report(setup: RunSetup) -> Report:
         for name, result in results.items()
     ]
     header = "features", "share of units active", "overlap between ids", "share of units dead"
-    return Report(figure, _claims(results), table(header, rows))
+    claims, protocol = sine.on_features(setup, _claims(results)), sine.protocol(setup, results)
+    return Report(figure, claims, table(header, rows), protocol=protocol)
 
 
 def _square(units: Array) -> Array:

@@ -1,10 +1,13 @@
 """Javed 2020, Figure 5.2: OML's error on all ten states, for k = 5 and k = 25."""
 
+import numpy as np
+
 from reference.experiments import drawing
-from reference.experiments.claims import Report, claim
-from reference.experiments.jobs import Job
+from reference.experiments.claims import Claim, Report, claim
+from reference.experiments.jobs import Call, Job, State
 from reference.experiments.run_setup import RunSetup
-from reference.experiments.thesis import ring_methods
+from reference.experiments.thesis import as_written, ring_methods, ring_runs
+from reference.experiments.thesis.ring_methods import NEAR_ZERO, STRAY
 from reference.experiments.tuning import Search
 
 METHODS = ("OML-k5", "OML-k25")
@@ -15,31 +18,52 @@ def searches(setup: RunSetup) -> list[Search]:
 
 
 def jobs(setup: RunSetup) -> list[Job]:
-    return [
-        job for method in setup.methods(METHODS) for job in ring_methods.trainings(setup, method)
-    ]
+    methods = setup.methods(METHODS)
+    trainings = [job for method in methods for job in ring_methods.trainings(setup, method)]
+    return [*trainings, *(_gradients(setup) if "OML-k25" in methods else ())]
 
 
 def report(setup: RunSetup) -> Report:
     curves = {
         name: setup.gather(ring_methods.trainings(setup, name)) for name in setup.methods(METHODS)
     }
-    title, caption = (
-        "Figure 5.2: OML on ten states",
-        f"{ring_methods.scaled_down(setup)} {ring_methods.HOW_DRAWN}",
-    )
+    title = "Figure 5.2: OML on ten states"
+    caption = f"{ring_methods.sizes(setup)} {ring_methods.HOW_DRAWN}"
     figure, (row,) = drawing.new_figure(title, caption, 1, len(curves), (9, 4.6), sharey=True)
     row[0].set_ylabel("Squared error on all ten states")
-    claims = []
     for axes, (name, curve) in zip(row, curves.items(), strict=True):
+        ring_methods.draw(axes, curve, ring_methods.LABELS[name], drawing.COLOURS[name])
+    protocol = ring_methods.protocol(setup, curves)
+    claims = as_written.RING.judge(_claims, curves, protocol)
+    if "OML-k25" in curves:
+        text = "Gradients vanish over 25 steps (the share that reaches the window's first head)"
+        share = setup.gather(_gradients(setup))["share"]
+        claims.append(claim("ring-gradients-vanish", text, share, below=0.1, log=True))
+    return Report(figure, claims, ring_methods.notes(setup, curves), protocol=protocol)
+
+
+def _gradients(setup: RunSetup) -> list[Call]:
+    return [
+        Call(ring_runs.surviving_gradient, training.stream_settings, after=training)
+        for training in ring_methods.trainings(setup, "OML-k25")
+    ]
+
+
+def _claims(curves: dict[str, State]) -> list[Claim]:
+    claims = []
+    for name, curve in curves.items():
         label, id = ring_methods.LABELS[name], f"ring-{name.lower()}"
-        ring_methods.draw(axes, curve, label, drawing.COLOURS[name])
-        text = f"{label}, reaches near-zero error (its lowest)"
-        claims.append(
-            claim(f"{id}-reaches", text, curve["error"].min(axis=1), below=ring_methods.NEAR_ZERO)
-        )
+        text, lowest = f"{label}, reaches near-zero error (its lowest)", curve["error"].min(axis=1)
+        claims.append(claim(f"{id}-reaches", text, lowest, below=NEAR_ZERO, log=True))
         text = f"{label}, does not stay there (the share of the last quarter spent above 0.01)"
-        claims.append(
-            claim(f"{id}-relapses", text, ring_methods.stray_share(curve), above=ring_methods.STRAY)
-        )
-    return Report(figure, claims, ring_methods.notes(setup, curves))
+        claims.append(claim(f"{id}-relapses", text, ring_methods.stray_share(curve), above=STRAY))
+    if len(curves) == len(METHODS):
+        short, long = curves.values()
+        text = "k = 5 learns faster than k = 25 (how many times sooner it is first near zero)"
+        sooner = ring_methods.first_near_zero(long) / ring_methods.first_near_zero(short)
+        sooner[np.minimum(short["error"], long["error"]).min(axis=1) >= NEAR_ZERO] = np.nan
+        claims.append(claim("ring-k5-faster", text, sooner, above=1, log=True))
+        text = "k = 5 is noisier (the difference in how far log₁₀ of the error moves in 275 steps)"
+        excess = ring_methods.jitter(short) - ring_methods.jitter(long)
+        claims.append(claim("ring-k5-noisier", text, excess, above=0))
+    return claims

@@ -3,11 +3,13 @@
 import numpy as np
 
 from reference.experiments import drawing
-from reference.experiments.claims import Claim, Report, claim
+from reference.experiments.claims import Claim, Report, adapted, claim
 from reference.experiments.jobs import Job, State
 from reference.experiments.run_setup import RunSetup
-from reference.experiments.thesis import ring_methods
+from reference.experiments.thesis import as_written, ring_methods
 from reference.experiments.tuning import Search
+
+CONTROL = adapted("a control that the thesis does not have")
 
 
 def searches(setup: RunSetup) -> list[Search]:
@@ -29,33 +31,35 @@ def report(setup: RunSetup) -> Report:
     }
     title = "Figure 6.1: Learning with Backtracking on ten states"
     caption = (
-        f"{ring_methods.scaled_down(setup)} {ring_methods.HOW_DRAWN} The control, which the thesis "
-        "lacks, updates every 5 steps: 11 times as often as LwB proposes."
+        f"{ring_methods.sizes(setup)} {ring_methods.HOW_DRAWN} The control is not in the "
+        "thesis. It updates every 5 steps: 11 times as often as LwB proposes."
     )
     figure, (row,) = drawing.new_figure(title, caption, 1, len(curves), (11, 4.6), sharey=True)
     row[0].set_ylabel("Squared error on all ten states")
     for axes, (name, curve) in zip(row, curves.items(), strict=True):
         ring_methods.draw(axes, curve, ring_methods.LABELS[name], drawing.COLOURS[name])
-    return Report(
-        figure, _claims(curves) if "LwB" in curves else [], ring_methods.notes(setup, curves)
-    )
+    protocol = ring_methods.protocol(setup, curves)
+    if list(curves) == ["Unverified"]:
+        protocol |= CONTROL
+    claims = as_written.RING.judge(_claims, curves, protocol) if "LwB" in curves else []
+    return Report(figure, claims, ring_methods.notes(setup, curves), protocol=protocol)
 
 
 def _claims(curves: dict[str, State]) -> list[Claim]:
     lwb = curves["LwB"]
+    late, stray = ring_methods.late_error(lwb), ring_methods.stray_share(lwb)
+    text = "LwB converges to near zero (its mean error, last quarter)"
+    claims = [claim("ring-lwb-converges", text, late, below=ring_methods.NEAR_ZERO, log=True)]
+    text = "LwB stays there (the share of the last quarter spent above 0.01)"
+    claims.append(claim("ring-lwb-stays", text, stray, below=ring_methods.STRAY))
+    text = "About 90% of LwB's steps go to verification (by construction)"
     verifying = lwb["verification_steps"][:, -1] / lwb["step"][:, -1]
-    claims = [
-        claim("ring-lwb-converges", "LwB converges to near zero (its mean error, last quarter)",
-              ring_methods.late_error(lwb), below=ring_methods.NEAR_ZERO),
-        claim("ring-lwb-stays", "LwB stays there (the share of the last quarter spent above 0.01)",
-              ring_methods.stray_share(lwb), below=ring_methods.STRAY),
-        claim("ring-lwb-verifies", "About 90% of LwB's steps go to verification (by construction)",
-              verifying, above=0.88, below=0.92),
-    ]  # fmt: skip
+    claims.append(claim("ring-lwb-verifies", text, verifying, above=0.88, below=0.92))
     for name, curve in curves.items():
         if name != "LwB":
             label = ring_methods.LABELS[name]
             text = f"LwB ends with a lower error than {label} (log₁₀ of their ratio)"
-            decades = np.log10(ring_methods.late_error(curve) / ring_methods.late_error(lwb))
-            claims.append(claim(f"ring-lwb-beats-{name.lower()}", text, decades, above=0))
+            decades = np.log10(ring_methods.late_error(curve) / late)
+            beats = claim(f"ring-lwb-beats-{name.lower()}", text, decades, above=0)
+            claims.append(beats.under(CONTROL) if name == "Unverified" else beats)
     return claims

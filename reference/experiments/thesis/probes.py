@@ -5,11 +5,12 @@ import numpy as np
 from reference import interference, osr, representation
 from reference.backend import Array
 from reference.experiments.jobs import State
-from reference.experiments.measures import CAP
+from reference.experiments.measures import CAP, squared_errors
 from reference.runtime.learner import Learner
 
 THESIS_WIDTH = 400
-TRANSFORM_SEED, STATES_SEED = 2, 3
+TRANSFORM_SEED, STATES_SEED, PROBE_SEED = 2, 3, 4
+PROBE_SAMPLES, PROBE_SETS = 200, 20
 
 
 def largest_entry(d: int) -> float:
@@ -42,6 +43,25 @@ def interference_errors(
             results.append([interference.mean_squared_errors(head, test) for head in stages])
     zero, fresh, final = np.fmin(np.stack(results, axis=2), CAP)
     return {"zero": zero, "fresh": fresh, "final": final}
+
+
+def converged_error(learner: Learner, transformed: bool) -> State:
+    """The test `error`, (R,), of a linear probe: least squares on 200 samples of every function."""
+    rng, n = np.random.default_rng(PROBE_SEED), learner.n_inputs - 1
+    ids = np.arange(n).repeat(PROBE_SAMPLES)
+    x = osr.positions(rng.random((2, len(ids))))  # To fit, and to test.
+    functions = osr.sines(rng.random((n, PROBE_SETS, 2)), interference.MAX_AMPLITUDE)
+    fitted, tested = osr.evaluate(functions[ids], x[..., None])
+    errors = np.full(learner.runs, CAP)
+    for run, features in enumerate(
+        features_of(learner, osr.encode(x, np.tile(ids, (2, 1)), n), None)
+    ):
+        if np.isfinite(features).all():
+            matrix = _matrix(learner, 0) if transformed else np.eye(features.shape[-1])
+            train, test = interference.transform(features, matrix)  # In float64, to keep the rank.
+            head = np.linalg.lstsq(train, fitted)[0]
+            errors[run] = squared_errors(test @ head, tested).mean()
+    return {"error": errors}
 
 
 def feature_statistics(learner: Learner, transformed: bool) -> State:

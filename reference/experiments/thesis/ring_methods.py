@@ -1,6 +1,7 @@
 """The learners of Javed 2020, Chapters 5 and 6 on the ten-state ring, and their tuning."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,11 +9,12 @@ from matplotlib.axes import Axes
 
 from reference.backend import Array
 from reference.experiments import drawing
-from reference.experiments.claims import summary, table
+from reference.experiments.claims import TINY, Protocol, mean, summary, table
 from reference.experiments.jobs import Job, Settings, State, Training
 from reference.experiments.run_setup import RunSetup
-from reference.experiments.thesis import ring_runs, sine
-from reference.experiments.tuning import Search
+from reference.experiments.thesis import as_written, ring_runs, sine
+from reference.experiments.thesis.as_written import ADAM, BACKTRACKING, BIASES, RATES
+from reference.experiments.tuning import Grid, Search
 from reference.runtime.learner import Learner
 from reference.runtime.lwb import LwB
 from reference.runtime.oml import OML
@@ -40,8 +42,8 @@ LABELS = {
     "Unverified": "Random rates, no verifier",
 }
 
-FIRST_STEP_SIZES: sine.Grid = {"step_size": sine.RATES}
-STAGES: list[sine.Grid] = [
+# Below the thesis's scale.
+STAGES: list[Grid] = [
     {"betas": ((0.9, 0.99), (0.99, 0.99))},
     {"learning_rate": (1e-3, 3e-4, 1e-4)},
     {"l1": (1.0, 1e-3)},
@@ -49,22 +51,38 @@ STAGES: list[sine.Grid] = [
 ]
 START: Settings = {"step_size": 1e-5, "l1": 1e-3}
 
+FIRST_STEP_SIZES: Grid = {"step_size": RATES}
+ALLOWED: Grid = {**ADAM, **FIRST_STEP_SIZES, **BIASES, **BACKTRACKING, "k": (5, 25), "l1": (1,)}
+"""The settings that Sections 5.1.2 and 6.1.3 allow."""
+
+# At the thesis's scale, each method has about an hour of one core, as on the sines.
+WALK: list[Grid] = [FIRST_STEP_SIZES, {"betas": ((0.9, 0.9), (0.99, 0.99))}]
+THESIS_STAGES: dict[str, list[Grid]] = {
+    "OML-k5": [{"learning_rate": RATES}, BIASES, *WALK],
+    "OML-k25": [{"learning_rate": RATES}, BIASES, *WALK],
+    "LwB": [{**BIASES, **BACKTRACKING}, *WALK],
+}
+THESIS_START: Settings = {"step_size": 1e-5, "betas": (0.9, 0.99), "biases": "random"}
+THESIS_TRIAL_STEPS = {"OML-k5": 1_000_000, "OML-k25": 2_400_000, "LwB": 4_000_000}
+
 
 def widths(setup: RunSetup) -> tuple[int, ...]:
-    return setup.widths(smoke=(8,) * 2, quick=(32,) * 5, thesis=(400,) * 5)
+    return setup.widths(smoke=(8,) * 2, quick=(32,) * 5, thesis=as_written.RING.widths)
 
 
 def steps(setup: RunSetup) -> int:
-    return setup.steps(smoke=16 * PIECE, quick=1600 * PIECE, thesis=4_000_000)
+    return setup.steps(smoke=16 * PIECE, quick=1600 * PIECE, thesis=as_written.RING.steps)
 
 
 def seeds(setup: RunSetup) -> tuple[int, ...]:
-    return setup.seeds(smoke=3, quick=6, thesis=30)
+    return setup.seeds(smoke=3, quick=10, thesis=as_written.SEEDS)
 
 
 def tuned(setup: RunSetup, method: str) -> Settings:
-    """The winner of a method's search. The control takes LwB's."""
-    return setup.winners[f"ring-{'LwB' if method == 'Unverified' else method}"]
+    """The winner of a method's search. The control takes what it can of LwB's."""
+    if method == "Unverified":
+        return {key: x for key, x in tuned(setup, "LwB").items() if key not in BACKTRACKING}
+    return setup.winners[f"ring-{method}"]
 
 
 def training(setup: RunSetup, method: str, trial: Settings | None = None) -> Training:
@@ -72,48 +90,53 @@ def training(setup: RunSetup, method: str, trial: Settings | None = None) -> Tra
     learner, own = LEARNERS[method]
     if fixed := own.keys() & setup.overrides.keys():
         raise ValueError(f"--set {', '.join(fixed)} would change what {method} stands for")
+    length = steps(setup)
+    if trial is not None and setup.scale == "thesis":
+        length = min(length, THESIS_TRIAL_STEPS[method])
     return Training(
         learner,
         {"widths": widths(setup), **own, **(tuned(setup, method) if trial is None else trial)},
         TenStateRing,
         {"encoding": setup.pick(smoke="standard", quick="standard", thesis="raw")},
         seeds(setup) if trial is None else setup.tuning_seeds(smoke=1, quick=2, thesis=1),
-        steps(setup),
+        length,
         PIECE,
         ring_runs.snapshot,
     )
 
 
 def trainings(setup: RunSetup, method: str, trial: Settings | None = None) -> list[Training]:
-    return setup.trainings(training(setup, method, trial))
+    """The jobs of `training`. Figure 5.2 looks inside the learner with the long window."""
+    keep = method == "OML-k25" and trial is None
+    return setup.trainings(replace(training(setup, method, trial), keep_learner=keep))
+
+
+def protocol(setup: RunSetup, methods: Iterable[str]) -> Protocol:
+    """How these methods' reported runs differ from the thesis's."""
+    found = as_written.PART_OF_THE_GRID
+    for method in methods:
+        found |= as_written.RING.protocol(trainings(setup, method), ALLOWED)
+    return found
 
 
 def searches(setup: RunSetup, methods: Iterable[str]) -> list[Search]:
     """The searches that these methods' settings come from."""
     found = []
     for method in dict.fromkeys("LwB" if name == "Unverified" else name for name in methods):
-        is_lwb, whole = method == "LwB", setup.scale == "thesis"
-        if whole:
-            stages: list[sine.Grid] = [
-                {**FIRST_STEP_SIZES, **({"betas": sine.BETAS} if is_lwb else sine.ADAM)}
-            ]
+        if setup.scale == "thesis":
+            stages, start = THESIS_STAGES[method], THESIS_START
+        elif method == "LwB":
+            stages, start = [stage for stage in STAGES if "learning_rate" not in stage], START
         else:
-            stages = [stage for stage in STAGES if not (is_lwb and "learning_rate" in stage)]
-        found.append(
-            Search(
-                f"ring-{method}",
-                stages,
-                jobs=partial(trainings, setup, method),
-                score=partial(score, setup),
-                start={} if whole else START if is_lwb else {**START, "learning_rate": 1e-3},
-            )
-        )
+            stages, start = STAGES, {**START, "learning_rate": 1e-3}
+        jobs = partial(trainings, setup, method)
+        found.append(Search(f"ring-{method}", stages, jobs, partial(score, setup), start))
     return found
 
 
 def score(setup: RunSetup, jobs: Sequence[Job]) -> float:
     """Of a trial: the error in the last quarter, as a geometric mean over seeds."""
-    return float(geometric_mean(late_error(setup.gather(jobs))))
+    return float(mean(late_error(setup.gather(jobs)), log=True))
 
 
 def last_quarter(curves: State) -> Array:
@@ -129,8 +152,16 @@ def stray_share(curves: State) -> Array:
     return (last_quarter(curves) > NEAR_ZERO).mean(axis=1)
 
 
-def geometric_mean(values: Array, axis: int = 0) -> Array:
-    return np.exp(np.log(values).mean(axis=axis))
+def first_near_zero(curves: State) -> Array:
+    """The step at which each run's error is first near zero, (R,). If it never is, the last."""
+    steps = curves["step"]
+    return np.where(curves["error"] < NEAR_ZERO, steps, steps[:, -1:]).min(axis=1)
+
+
+def jitter(curves: State) -> Array:
+    """The mean change in the error from one snapshot to the next, in factors of 10, (R,)."""
+    decades = np.log10(np.maximum(curves["error"], TINY))
+    return abs(np.diff(decades, prepend=decades[:, :1])).mean(axis=1)
 
 
 def running_error(curves: State) -> Array:
@@ -142,28 +173,29 @@ def running_error(curves: State) -> Array:
 
 
 def draw(axes: Axes, curves: State, label: str, colour: str) -> None:
-    """Single runs in grey, under their mean and its interval, on a logarithmic axis."""
+    """Single runs in grey, under their geometric mean and its interval, on a logarithmic axis."""
     x, runs = curves["step"][0], running_error(curves)
     axes.plot(x, runs.T, color="#9A9A9A", linewidth=0.35, alpha=0.7, zorder=0)
-    drawing.band(axes, x, runs, label, colour, linewidth=0.8)
+    drawing.band(axes, x, runs, label, colour, log=True, linewidth=0.8)
     axes.axhline(NEAR_ZERO, color=drawing.BLACK, linestyle=":", linewidth=1)
     axes.set(yscale="log", title=label, xlim=(0, x[-1]), ylim=(1e-8, 30))
     drawing.steps_axis(axes)
 
 
-def scaled_down(setup: RunSetup, runs: int | None = None) -> str:
+def sizes(setup: RunSetup, runs: int | None = None) -> str:
     """The sizes, beside the thesis's, for a caption."""
     inputs = "raw inputs" if setup.scale == "thesis" else "standardised inputs"
     return (
         f"A {drawing.network(widths(setup))} network, {inputs}, "
         f"{drawing.count(steps(setup))} steps, "
-        f"{runs or len(seeds(setup))} seeds (the thesis: 5×400, raw inputs, 4M steps, 30 seeds)."
+        f"{drawing.seeds(runs or len(seeds(setup)))} "
+        "(the thesis: 5×400, raw inputs, 4M steps, 30 seeds)."
     )
 
 
 HOW_DRAWN = (
     f"The error is taken every {PIECE} steps and decays by {DECAY} a step. Grey: single runs. "
-    f"Colour: their mean and its 95% bootstrap interval. Dotted: near zero, {NEAR_ZERO}."
+    f"Colour: their geometric mean and its 95% t interval. Dotted: near zero, {NEAR_ZERO}."
 )
 
 
@@ -171,6 +203,7 @@ def notes(setup: RunSetup, curves: Mapping[str, State]) -> str:
     """A table of each method's errors and settings."""
     header = (
         "method",
+        "first near zero, step",
         "lowest error",
         "last quarter: mean",
         "highest",
@@ -180,12 +213,16 @@ def notes(setup: RunSetup, curves: Mapping[str, State]) -> str:
     rows = [
         (
             LABELS[name],
-            summary(curve["error"].min(axis=1), geometric_mean),
-            summary(late_error(curve), geometric_mean),
-            summary(last_quarter(curve).max(axis=1), geometric_mean),
+            summary(first_near_zero(curve), log=True),
+            summary(curve["error"].min(axis=1), log=True),
+            summary(late_error(curve), log=True),
+            summary(last_quarter(curve).max(axis=1), log=True),
             summary(stray_share(curve)),
             sine.describe(trainings(setup, name)[0]),
         )
         for name, curve in curves.items()
     ]
-    return f"{table(header, rows)}\n\nErrors are geometric means over the runs."
+    return (
+        f"{table(header, rows)}\n\nSteps and errors are geometric means over the runs. A run that "
+        "is never near zero counts with its last step."
+    )

@@ -5,16 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reference import oml, proposals
-from reference.backend import Array
+from reference import oml, pln, proposals
+from reference.backend import Array, dot, to_host
 from reference.experiments.jobs import State
 from reference.experiments.measures import squared_errors
 from reference.runtime import checks
 from reference.runtime.learner import Learner
 from reference.runtime.lwb import LwB
-from reference.runtime.oml import Algorithm1
+from reference.runtime.oml import OML, Algorithm1
 from reference.runtime.streams import TenStateRing
 from reference.window import Trace
+
+WINDOWS = 200
 
 
 @dataclass(eq=False, kw_only=True)
@@ -43,6 +45,24 @@ def error_on_all_states(learner: Learner, states: Array, targets: Array) -> Arra
     """The mean squared error, (R,), over states (N, n) or (R, N, n), with nothing learned."""
     predictions = learner.predict(np.broadcast_to(states, (*learner.runs, *states.shape[-2:])))
     return squared_errors(predictions, targets).mean(axis=-1)
+
+
+def surviving_gradient(learner: OML, encoding: str) -> State:
+    """The `share`, (R,), of the gradient of a window's last loss that reaches its first head.
+
+    It is ‖∂ŷₖ/∂W₁‖ / ‖∂ŷₖ/∂Wₖ‖, as a mean over windows of a new stream. Each step back through
+    Eq. 4.5 turns the head's gradient λ into  λ + (λ · ∂W_next/∂e) r.
+    """
+    stream = TenStateRing(encoding=encoding, seeds=[(0, 2)] * len(learner.rngs))
+    features = learner.features(stream.take(WINDOWS * learner.k)[0]).astype(float)
+    steps = features.reshape(len(features), WINDOWS, learner.k, -1).transpose(2, 0, 1, 3)
+    step_size, l1, _ = learner.model.rule()
+    rule, gradient = pln.Rule(to_host(step_size)[:, None], to_host(l1)[:, None]), steps[-1]
+    with np.errstate(all="ignore"):
+        for r in steps[-2::-1]:
+            gradient = gradient + dot(gradient, pln.error_slope(r, np.zeros(1), rule)) * r
+        first, last = (np.linalg.norm(g, axis=-1).mean(axis=1) for g in (gradient, steps[-1]))
+        return {"share": first / last}
 
 
 def snapshot(learner: Learner, stream: TenStateRing, steps: int) -> State:

@@ -1,13 +1,16 @@
 """The four learners of Javed 2020, Section 4.3 on Online Sine Regression, and their tuning."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
 from reference.experiments import drawing, measures
+from reference.experiments.claims import Claim, Protocol, claim, is_moving
 from reference.experiments.jobs import Call, Settings, State, Training
 from reference.experiments.run_setup import RunSetup
-from reference.experiments.tuning import Search
+from reference.experiments.thesis import as_written
+from reference.experiments.thesis.as_written import ADAM, BIASES, RATES, RULE_SCALE
+from reference.experiments.tuning import Grid, Search
 from reference.runtime.baselines import ERRLN, OnlineSGD, RandomRLN
 from reference.runtime.learner import Learner
 from reference.runtime.oml import OML
@@ -20,10 +23,6 @@ LEARNERS: dict[str, type[Learner]] = {
     "Random-RLN": RandomRLN,
 }
 
-Grid = Mapping[str, Sequence[Any]]
-RATES = (1e-2, 1e-3, 1e-4, 1e-5)
-BETAS = [(beta1, beta2) for beta1 in (0.9, 0.95, 0.99) for beta2 in (0.9, 0.95, 0.99)]
-ADAM: Grid = {"learning_rate": RATES, "betas": BETAS}
 TABLE_4_1: dict[str, Grid] = {
     "OML": ADAM,
     "Online-SGD": {**ADAM, "l1": RATES},
@@ -34,6 +33,47 @@ TABLE_4_1: dict[str, Grid] = {
         "update_ratio": (0.1, 0.5, 1, 4, 16),
     },
     "Random-RLN": ADAM,
+}
+SLOW, SLOW_STEPS = ("Online-SGD", "ER-RLN"), 3_000_000
+"""They update the whole network at almost every step, so at the thesis's size they stop early."""
+
+# At the thesis's scale, each method has about an hour of one core to walk through its part of
+# Table 4.1 and the readings. The walk is the same, and a trial is as long as that hour allows.
+WALK: list[Grid] = [
+    {"learning_rate": RATES},
+    {"betas": ((0.9, 0.9), (0.9, 0.95), (0.95, 0.99), (0.99, 0.99))},
+    BIASES,
+]
+THESIS_STAGES: dict[str, list[Grid]] = {
+    "OML": [*WALK, RULE_SCALE],
+    "Online-SGD": [*WALK, {"l1": RATES}],
+    "ER-RLN": [
+        *WALK,
+        RULE_SCALE,
+        {"buffer_size": TABLE_4_1["ER-RLN"]["buffer_size"]},
+        {"batch_size": (1, 16, 64)},
+        {"update_ratio": (0.1, 0.5, 1)},
+    ],
+    "Random-RLN": [*WALK, RULE_SCALE],
+}
+FIRST: Settings = {"betas": (0.9, 0.99), "biases": "zero"}
+THESIS_START: dict[str, Settings] = {
+    "OML": {**FIRST, "rule_scale": "log"},
+    "Online-SGD": {**FIRST, "l1": 1e-2},
+    "ER-RLN": {
+        **FIRST,
+        "rule_scale": "log",
+        "buffer_size": 1_000,
+        "batch_size": 16,
+        "update_ratio": 0.1,
+    },
+    "Random-RLN": {**FIRST, "rule_scale": "log"},
+}
+THESIS_TRIAL_STEPS = {
+    "OML": 2_400_000,
+    "Online-SGD": 280_000,
+    "ER-RLN": 500_000,
+    "Random-RLN": 8_000_000,
 }
 
 # Below the thesis's scale, its grid is walked a setting at a time, with half-decades added.
@@ -77,15 +117,22 @@ START: dict[str, Settings] = {
 
 
 def n_functions(setup: RunSetup) -> int:
-    return setup.pick(smoke=4, quick=10, thesis=50)
+    return setup.pick(smoke=4, quick=10, thesis=as_written.SINES.stream["n_functions"])
 
 
 def widths(setup: RunSetup) -> tuple[int, ...]:
-    return setup.widths(smoke=(16,) * 2, quick=(64,) * 3, thesis=(400,) * 5)
+    return setup.widths(smoke=(16,) * 2, quick=(64,) * 3, thesis=as_written.SINES.widths)
 
 
-def steps(setup: RunSetup) -> int:
-    return setup.steps(smoke=5_000, quick=400_000, thesis=25_000_000)
+def steps(setup: RunSetup, method: str = "OML") -> int:
+    whole = SLOW_STEPS if method in SLOW else as_written.SINES.steps
+    return setup.steps(smoke=5_000, quick=400_000, thesis=whole)
+
+
+def trial_steps(setup: RunSetup, method: str) -> int:
+    if setup.scale == "thesis":
+        return min(steps(setup, method), THESIS_TRIAL_STEPS[method])
+    return max(1, steps(setup) * 3 // 4)
 
 
 def piece(setup: RunSetup) -> int:
@@ -93,7 +140,7 @@ def piece(setup: RunSetup) -> int:
 
 
 def seeds(setup: RunSetup) -> tuple[int, ...]:
-    return setup.seeds(smoke=3, quick=5, thesis=30)
+    return setup.seeds(smoke=3, quick=5, thesis=as_written.SEEDS)
 
 
 def trainings(setup: RunSetup, method: str, trial: Settings | None = None) -> list[Training]:
@@ -106,9 +153,7 @@ def trainings(setup: RunSetup, method: str, trial: Settings | None = None) -> li
             OnlineSineRegression,
             {"n_functions": n_functions(setup)},
             seeds(setup) if trial is None else setup.tuning_seeds(smoke=1, quick=2, thesis=1),
-            steps(setup)
-            if trial is None or setup.scale == "thesis"
-            else max(1, steps(setup) * 3 // 4),
+            steps(setup, method) if trial is None else trial_steps(setup, method),
             piece=piece(setup),
             measure=measures.online_loss,
             keep_learner=trial is None,
@@ -117,15 +162,53 @@ def trainings(setup: RunSetup, method: str, trial: Settings | None = None) -> li
 
 
 def search(setup: RunSetup, method: str) -> Search:
-    """For the lowest loss in the last tenth of a run: a shorter one, below thesis scale."""
+    """For the lowest loss in the last tenth of a shorter run."""
     whole = setup.scale == "thesis"
     return Search(
         f"sine-{method}",
-        [TABLE_4_1[method]] if whole else STAGES[method],
+        (THESIS_STAGES if whole else STAGES)[method],
         jobs=partial(trainings, setup, method),
         score=lambda jobs: float(measures.late_mean(setup.gather(jobs)).mean()),
-        start={} if whole else START[method],
+        start=(THESIS_START if whole else START)[method],
     )
+
+
+def protocol(setup: RunSetup, methods: Iterable[str]) -> Protocol:
+    """How the reported runs of these learners, or of their features, differ from the thesis's."""
+    found = as_written.PART_OF_THE_GRID
+    for method in (name.removesuffix("-Transformed") for name in methods):
+        allowed = {**TABLE_4_1[method], **BIASES, **RULE_SCALE}
+        found |= as_written.SINES.protocol(
+            trainings(setup, method), allowed, if_shorter(setup, method)
+        )
+    return found
+
+
+def if_shorter(setup: RunSetup, method: str) -> str:
+    """The method's name if its runs are shorter than OML's, and otherwise nothing."""
+    return method if steps(setup, method) < steps(setup) else ""
+
+
+def on_features(setup: RunSetup, claims: list[Claim]) -> list[Claim]:
+    """The claims on the `representations`, without verdicts on any that are still changing."""
+    for method in "OML", "Online-SGD":
+        if method in representations(setup) and _is_still_learning(setup, method):
+            reason = f"{method} was still learning"
+            claims = [
+                each.withheld(reason) if method == "OML" or method.lower() in each.id else each
+                for each in claims
+            ]
+    return claims
+
+
+def _is_still_learning(setup: RunSetup, method: str) -> bool:
+    curves = setup.gather(trainings(setup, method))
+    now, halfway = (
+        claim(method, "", measures.late_mean(part), above=0)
+        for part in (curves, measures.first_half(curves))
+    )
+    cut_short = as_written.SINES.is_cut_short([curves], protocol(setup, [method]))
+    return cut_short and is_moving(now, halfway)
 
 
 def describe(training: Training) -> str:
@@ -134,12 +217,13 @@ def describe(training: Training) -> str:
     return ", ".join(f"{name}={training.settings[name]}" for name in shown)
 
 
-def scaled_down(setup: RunSetup) -> str:
+def sizes(setup: RunSetup) -> str:
     """The sizes, beside the thesis's, for a caption."""
-    runs = len(seeds(setup))
+    slow = steps(setup, SLOW[0])
+    early = f" ({drawing.count(slow)} for {' and '.join(SLOW)})" * (slow != steps(setup))
     return (
         f"{n_functions(setup)} functions, a {drawing.network(widths(setup))} network, "
-        f"{drawing.count(steps(setup))} steps, {runs} seed{'s' * (runs > 1)} "
+        f"{drawing.count(steps(setup))} steps{early}, {drawing.seeds(len(seeds(setup)))} "
         "(the thesis: 50 functions, 5×400, 25M steps, 30 seeds)."
     )
 

@@ -1,0 +1,83 @@
+"""What Javed 2020 prescribes, and how a run differs from it.
+
+A run is *as written* if it has the thesis's problem, network and rule, one learning rate for all
+of φ, and every setting from its tables. docs/readings.md says what else the text leaves open.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from reference.experiments import drawing, measures
+from reference.experiments.claims import Claim, Protocol, adapted, settled
+from reference.experiments.jobs import State, Training
+from reference.experiments.tuning import Grid
+
+RATES = (1e-2, 1e-3, 1e-4, 1e-5)
+BETAS = tuple((beta1, beta2) for beta1 in (0.9, 0.95, 0.99) for beta2 in (0.9, 0.95, 0.99))
+ADAM: Grid = {"learning_rate": RATES, "betas": BETAS}
+"""The part of Table 4.1 that every method has."""
+BIASES: Grid = {"biases": ("zero", "random")}
+RULE_SCALE: Grid = {"rule_scale": ("log", "raw")}
+BACKTRACKING: Grid = {"restore_optimizer": (True, False)}
+"""These three are readings: the text allows each of their values."""
+SEEDS = 30
+NO_CHOICE = ("widths", "dtype", "backend")
+NAMES = {
+    "n_functions": "another number of functions",
+    "encoding": "standardised inputs",
+    "rule_learning_rate": "a separate rate for γ and ω",
+    "heads_rest": "heads that rest during verification",
+}
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """One of the thesis's two: its stream's settings, its network and the length of a run."""
+
+    stream: Mapping[str, Any]
+    widths: tuple[int, ...]
+    steps: int
+
+    def protocol(self, jobs: Sequence[Training], allowed: Grid, name: str = "") -> Protocol:
+        """Of one method's runs, given the values that the thesis allows for its settings.
+
+        Give its `name` if its runs are not as long as the other methods'.
+        """
+        job, runs = jobs[0], sum(len(job.seeds) for job in jobs)
+        departures = [NAMES[key] for key, x in self.stream.items() if job.stream_settings[key] != x]
+        if tuple(job.settings["widths"]) != self.widths:
+            departures.append(f"a {drawing.network(job.settings['widths'])} network")
+        for key, value in job.settings.items():
+            listed = (tuple(value) if isinstance(value, list) else value) in allowed.get(key, ())
+            if not listed and key not in NO_CHOICE:
+                departures.append(NAMES.get(key, "settings outside the thesis's tables"))
+        if job.steps > self.steps:
+            departures.append("more steps")
+        shortfalls = [f"{runs} of {SEEDS} seeds"] * (runs < SEEDS)
+        if job.steps < self.steps:
+            steps = f"{drawing.count(job.steps)} of {drawing.count(self.steps)} steps"
+            shortfalls.append(f"{steps} for {name}" if name else steps)
+        return Protocol() | Protocol(tuple(departures), tuple(shortfalls))
+
+    def is_cut_short(self, curves: Iterable[State], protocol: Protocol) -> bool:
+        """Whether these runs are the thesis's own, but stop sooner."""
+        return not protocol.departures and min(map(measures.length, curves)) < self.steps
+
+    def judge(
+        self,
+        claims_of: Callable[[dict[str, State]], list[Claim]],
+        curves: dict[str, State],
+        protocol: Protocol,
+    ) -> list[Claim]:
+        """The claims on these curves. If the runs are cut short, a verdict must have settled."""
+        if not self.is_cut_short(curves.values(), protocol):
+            return claims_of(curves)
+        halves = {name: measures.first_half(curve) for name, curve in curves.items()}
+        return settled(claims_of(curves), claims_of(halves))
+
+
+SINES = Experiment({"n_functions": 50}, (400,) * 5, 25_000_000)
+RING = Experiment({"encoding": "raw"}, (400,) * 5, 4_000_000)
+OURS = adapted("an experiment that the thesis does not have")
+PART_OF_THE_GRID = Protocol(shortfalls=("part of Table 4.1, searched one setting at a time",))

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+
+from reference.experiments.claims import crossed_interval
+from reference.experiments.thesis import figure_4_4, probes
+from reference.runtime.oml import OML
+from tests.support import assert_close
+
+
+class SineAndCosine:
+    """Features that can express every function, until some are left out."""
+
+    n_inputs, runs = 3, (1,)
+
+    def __init__(self, width):
+        self.widths = (width,)
+
+    def features(self, states):
+        x, ids = states[..., :1], states[..., 1:]
+        return np.concatenate([ids * np.sin(x), ids * np.cos(x)], axis=-1)[..., : self.widths[0]]
+
+
+def test_a_converged_probe_errs_only_where_the_features_fall_short():
+    assert probes.converged_error(SineAndCosine(4), transformed=False)["error"] < 1e-20
+    assert probes.converged_error(SineAndCosine(2), transformed=False)["error"] > 1
+
+
+def test_the_transform_changes_a_head_in_one_pass_but_not_a_converged_probe():
+    learner = OML(3, widths=(20, 20), dtype="float32", seeds=[0, 1])
+    plain, mixed = (probes.converged_error(learner, each)["error"] for each in (False, True))
+    assert mixed == pytest.approx(plain, rel=1e-3)
+    plain, mixed = (
+        probes.interference_errors(learner, each, [0], 1e-3, 0, None) for each in (False, True)
+    )
+    assert not np.allclose(plain["final"], mixed["final"], rtol=0.1)
+
+
+def test_the_share_forgotten_is_a_ratio_of_means_whose_interval_covers_the_truth():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(1000):
+        learned = rng.uniform(1, 3, (1, 50, 1)) + rng.normal(0, 0.1, (5, 50, 1))
+        lost = rng.normal(0.5, 0.3, (1, 50, 1)) + rng.normal(0, 0.03, (5, 1, 1))
+        share = figure_4_4.forgotten(
+            {"zero": 1 + learned, "fresh": 1 + 0 * lost, "final": 1 + lost}
+        )
+        low, high = crossed_interval(share)
+        covered.append(low < 0.25 < high)
+    assert_close(share.mean(axis=1), lost.mean(axis=(1, 2)) / learned.mean(axis=(1, 2)))
+    assert 0.94 < np.mean(covered) < 0.99
