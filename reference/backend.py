@@ -95,7 +95,8 @@ def fused(function: F, xp: ModuleType) -> F:
     def call(*arguments: Any) -> Any:  # A kernel takes no tuples, so they are passed item by item.
         form: Any = tuple((type(x), len(x) if isinstance(x, tuple) else 0) for x in arguments)
         items = [item for x in arguments for item in (x if isinstance(x, tuple) else [x])]
-        return _kernel(xp, function, form)(*items)
+        number = items[0].dtype.type  # In a kernel, a Python float can widen float32.
+        return _kernel(xp, function, form)(*(number(x) if type(x) is float else x for x in items))
 
     return cast(F, call)
 

@@ -85,8 +85,8 @@ def on_device(function):
 
 def fuse(kernel_name):
     def launch(function, *args):
-        if not all(isinstance(x, Array | float | int | None) for x in args):
-            raise TypeError(f"{kernel_name} takes only device arrays, numbers and None")
+        if not all(isinstance(x, Array | np.number | int | None) for x in args):
+            raise TypeError(f"{kernel_name} takes only device arrays, typed numbers and None")
         module.launches += 1
         module.fusing = True
         try:
