@@ -28,7 +28,8 @@ class _Aliases:
         self.module = module
 
     def __call__(self, name: str) -> Any:
-        if name.startswith("_") or Path(__file__).with_name(f"{name}.py").exists():
+        is_private = name.startswith("_") and name != "__all__"
+        if is_private or Path(__file__).with_name(f"{name}.py").exists():
             raise AttributeError(f"module {self.module!r} has no attribute {name!r}")
         return import_module("reference.runtime.aliases").attribute(self.module, name)
 

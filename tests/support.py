@@ -5,6 +5,7 @@ from itertools import pairwise
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 
@@ -61,6 +62,33 @@ def assert_close(actual, expected, tolerance=1e-10):
 def assert_identical(actual, expected):
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
     assert actual.tobytes() == expected.tobytes()
+
+
+def rounds_alike_everywhere():
+    """Whether this BLAS gives the same bits wherever its operands lie. MKL does not promise it."""
+    numbers, sums = np.random.default_rng(0).normal(size=(40, 2, 17)), set()
+    for offset in range(8):
+        moved = np.empty(numbers.size + offset)[offset:].reshape(numbers.shape)
+        moved[...] = numbers
+        sums.add(np.vecdot(moved[:, 0], moved[:, 1]).tobytes())
+    name = np.show_config("dicts")["Build Dependencies"]["blas"]["name"]
+    return "openblas" in name and len(sums) == 1
+
+
+STEADY_BLAS = rounds_alike_everywhere()
+needs_steady_blas = pytest.mark.skipif(
+    not STEADY_BLAS, reason="This BLAS may round by where its operands lie in memory"
+)
+
+
+def assert_same_run(name, actual, expected):
+    """Of one run at two places in memory: identical where that is promised, and else close."""
+    if STEADY_BLAS:
+        assert_identical(actual, expected)
+    elif name == "LwB-mixture":
+        pytest.skip("On this BLAS, rounding decides on a proposal that changes nothing")
+    else:
+        assert_close(actual, expected, np.finfo(expected.dtype).eps ** 0.5)
 
 
 def snapshot(resumable):

@@ -14,7 +14,7 @@ from reference.runtime.baselines import ERRLN, OnlineSGD
 from reference.runtime.lwb import LwB
 from reference.runtime.oml import OML
 from tests import strict_cupy
-from tests.support import LEARNERS, N_INPUTS, assert_close, data, make
+from tests.support import LEARNERS, N_INPUTS, assert_close, data, make, needs_steady_blas
 
 
 @pytest.fixture
@@ -43,6 +43,7 @@ def test_both_backends_make_the_same_predictions_from_one_seed(cupy, name):
 
 
 @pytest.mark.parametrize("generator", proposals.GENERATORS)
+@needs_steady_blas
 def test_every_generator_works_on_the_device(cupy, generator):
     host, device = (make("LwB", proposal=generator, rng=0, backend=b) for b in ("numpy", "cupy"))
     assert_close(device.run(*data(70)), host.run(*data(70)), 1e-8)

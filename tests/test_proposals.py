@@ -7,11 +7,12 @@ from reference.runtime.lwb import AFTER, LwB
 from reference.runtime.oml import OML
 from tests.lwb_support import SMALL, nothing, small
 from tests.oracles import flatten
-from tests.support import N_INPUTS, data, seeds, state_of
+from tests.support import N_INPUTS, data, needs_steady_blas, seeds, state_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::reference.runtime.health.OvershootWarning")
 
 
+@needs_steady_blas
 def test_the_gradient_proposal_is_omls_update_at_a_rate_drawn_uniformly():
     rates = LwB(1, widths=[1]).learning_rate
     assert rates == (1e-5, 1e-4, 1e-3, 1e-2)

@@ -5,7 +5,16 @@ from reference import verifier
 from reference.runtime.baselines import RandomRLN
 from tests import oracles
 from tests.lwb_support import SMALL, nothing, replayed, small
-from tests.support import N_INPUTS, assert_close, assert_identical, data, make, new_model, state_of
+from tests.support import (
+    N_INPUTS,
+    assert_close,
+    assert_identical,
+    data,
+    make,
+    needs_steady_blas,
+    new_model,
+    state_of,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::reference.runtime.health.OvershootWarning")
 
@@ -34,6 +43,7 @@ def test_finiteness_is_judged_for_each_network_of_each_run():
 
 @pytest.mark.parametrize("value", [None, np.nan, np.inf, -np.inf])
 @pytest.mark.parametrize("where", ["weight", "bias", "head"])
+@needs_steady_blas
 def test_identical_nan_and_infinite_proposals_are_rejected(value, where):
     def spoil(draft):
         if value is not None:

@@ -42,6 +42,10 @@ HOMES = {
 
 def attribute(module: str, name: str) -> Any:
     """What `name` stands for in a module that does not define it."""
+    if name == "__all__":  # So that `import *` brings the aliases too.
+        prefix = f"{module.removeprefix('reference.')}."
+        aliases = [path.removeprefix(prefix) for path in HOMES if path.startswith(prefix)]
+        return [x for x in vars(sys.modules[module]) if not x.startswith("_")] + aliases
     home = HOMES.get(f"{module}.{name}".removeprefix("reference."))
     if home is None:
         raise AttributeError(f"module {module!r} has no attribute {name!r}")

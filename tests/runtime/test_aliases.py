@@ -108,3 +108,8 @@ def test_an_unknown_name_is_still_an_error():
     for module in "reference.absent", "reference.OML", "reference.runtime.bayes", "ring_world":
         with pytest.raises(ModuleNotFoundError):
             import_module(module)
+
+
+def test_a_star_import_brings_a_modules_own_names_and_its_aliases():
+    exec("from reference.osr import *", names := {})
+    assert {"OnlineSineRegression", "encode"} <= names.keys()

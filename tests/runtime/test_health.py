@@ -4,7 +4,7 @@ import pytest
 from reference.beyond.gradient_rules import Descent
 from reference.runtime.health import DivergenceWarning, OvershootWarning
 from reference.runtime.oml import OML
-from tests.support import LEARNERS, assert_identical, data, make
+from tests.support import LEARNERS, assert_same_run, data, make
 
 
 def test_overshoot_warns_once_at_its_step_with_a_remedy_that_works():
@@ -56,7 +56,7 @@ def test_a_diverging_run_leaves_its_batch_unharmed(name):
     assert [step is None for step in learner.diverged_at] == [True, False, True]
     for run in 0, 2:
         alone = make(name, rng=run, dtype="float32").run(states[run], targets[run])
-        assert_identical(predictions[run], alone)
+        assert_same_run(name, predictions[run], alone)
 
 
 def messages(learner, states, targets):

@@ -18,6 +18,7 @@ from tests.support import (
     EVERY_LEARNER,
     assert_close,
     assert_identical,
+    assert_same_run,
     data_for,
     make,
     reloaded,
@@ -75,7 +76,7 @@ def test_a_run_is_identical_alone_and_in_a_batch(name, dtype, seeds):
     assert together.dtype == dtype
     for run, seed in enumerate(seeds):
         alone = make(name, rng=seed, dtype=dtype).run(states[run], targets[run])
-        assert_identical(together[run], alone)
+        assert_same_run(name, together[run], alone)
 
 
 def test_inputs_are_never_modified_or_kept(name):

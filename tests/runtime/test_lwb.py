@@ -15,6 +15,7 @@ from tests.support import (
     assert_identical,
     data,
     make,
+    needs_steady_blas,
     reloaded,
     seeds,
     snapshot,
@@ -128,6 +129,7 @@ def assert_class_is_loop(runs, cycles, **settings):
     variants,
     st.booleans(),
 )
+@needs_steady_blas
 def test_the_class_and_the_loop_are_bit_identical(generator, seed, k, m, runs, variant, rest):
     variant = variant | {"heads_rest": rest}
     seeding = {"seeds": range(seed, seed + runs[0])} if runs else {"rng": seed}
@@ -138,6 +140,7 @@ def test_the_class_and_the_loop_are_bit_identical(generator, seed, k, m, runs, v
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize(("seeding", "runs"), [({"rng": 0}, ()), ({"seeds": [0, 1, 2]}, (3,))])
+@needs_steady_blas
 def test_the_class_and_the_loop_stay_identical_past_adams_first_flush(seeding, runs, dtype):
     learner = assert_class_is_loop(runs, 110, k=2, m=2, dtype=dtype, **seeding)
     counts = learner.side(BEFORE)[1].moments["network"].steps.ravel()

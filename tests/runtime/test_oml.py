@@ -8,7 +8,16 @@ from reference.runtime.baselines import RandomRLN
 from reference.runtime.oml import OML
 from reference.runtime.streams import OnlineSineRegression
 from tests.runtime.support import BASICS, algorithm_1, loop_start, outcome, variants
-from tests.support import N_INPUTS, assert_close, assert_identical, data, one_run, seeds, state_of
+from tests.support import (
+    N_INPUTS,
+    assert_close,
+    assert_identical,
+    data,
+    needs_steady_blas,
+    one_run,
+    seeds,
+    state_of,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::reference.runtime.health.OvershootWarning")
 
@@ -40,6 +49,7 @@ def test_oml_learns_features_that_beat_the_random_ones_it_began_with():
 @pytest.mark.filterwarnings("ignore::reference.runtime.health.DivergenceWarning")
 @settings(max_examples=60)
 @given(seeds, st.integers(1, 6), st.sampled_from([1, 3, 35]), st.integers(1, 3), variants)
+@needs_steady_blas
 def test_the_class_and_the_loop_are_bit_identical(seed, k, count, n_runs, variant):
     learner = OML(N_INPUTS, k=k, seeds=range(seed, seed + n_runs), **BASICS | variant)
     starts = [loop_start(learner, run) for run in range(n_runs)]

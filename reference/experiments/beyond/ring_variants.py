@@ -50,7 +50,9 @@ class Untruncated(Algorithm1):
         carry = forward_mode.gradient(*start, steps, self.sensitivity)
         gradient = carry.d_loss[..., 0].T.copy()
         grad_rule = model.rule_gradient(pln.Rule(gradient[:, -2 * d : -d], gradient[:, -d:]))
-        oml.descend(model, self.descent, {"network": gradient[:, : -2 * d].copy()} | grad_rule)
+        grad_network = model.network.zeros_like()
+        grad_network.flat += gradient[:, : -2 * d]
+        oml.descend(model, self.descent, grad_network.arrays() | grad_rule)
         model.head[...], self.sensitivity[...] = trace.heads[-1], carry.d_head
 
     def start(self) -> None:
