@@ -87,6 +87,9 @@ TUNING = {
         "linear, jumping level": lambda: linear(3000, 4, 0.5, 6, jump=100.0),
         "linear, skewed features": lambda: linear(1500, 4, 0.3, 7, skewed=True),
         "random walk, 3 lags": lambda: autoregressive(2000, [1.0], 3, 8),
+        "linear, short and precise": lambda: linear(300, 3, 0.1, 15),
+        "AR(3), 5 lags": lambda: autoregressive(3000, [1.2, -0.5, 0.2], 5, 12),
+        "sine, 4 lags": lambda: lagged(np.sin(np.arange(2000) / 7), 4),
         "AR(2) with a season": lambda: autoregressive(1500, [0.6, 0.2], 8, 9, season=5.0),
     },
     "classification": {
@@ -96,6 +99,7 @@ TUNING = {
         "Agrawal": lambda: binary(synth.Agrawal(2, seed=1).take(3000)),
         "Hyperplane, drifting": lambda: binary(synth.Hyperplane(1, mag_change=0.01).take(3000)),
         "LED, noisy": lambda: synth.LED(1, 0.1, irrelevant_features=True).take(2000),
+        "linear, separable": lambda: [(x, y > 0) for x, y in linear(2000, 5, 0.0, 10)],
         "Sine, switching": lambda: switching(3000, *(synth.Sine(i, seed=i) for i in range(3))),
     },
 }
@@ -111,11 +115,13 @@ REPORTED = {
             "lea", (5000, 10000, 15000), seed=11
         ).take(20000),
         "Mackey-Glass, 6 lags": lambda: mackey_glass(3000),
-        "AR(3), 5 lags": lambda: autoregressive(3000, [1.2, -0.5, 0.2], 5, 12),
-        "AR(1) with a trend, 2 lags": lambda: autoregressive(600, [0.7], 2, 13, trend=0.1),
-        "linear, exact": lambda: linear(2000, 8, 0.0, 14),
-        "linear, short": lambda: linear(300, 3, 0.1, 15),
-        "linear, drifting and wandering": lambda: linear(4000, 12, 1.0, 16, 0.01, 0.1),
+        "AR(2), 4 lags": lambda: autoregressive(2500, [1.5, -0.7], 4, 31),
+        "AR(1) with a season and a trend, 6 lags": lambda: autoregressive(
+            800, [0.5], 6, 32, season=3.0, trend=0.05
+        ),
+        "linear, precise": lambda: linear(2000, 7, 0.02, 33),
+        "linear, short": lambda: linear(350, 4, 0.15, 34),
+        "linear, drifting and wandering": lambda: linear(4000, 9, 0.7, 35, 0.01, 0.1),
     },
     "classification": {
         "Bananas": datasets.Bananas,

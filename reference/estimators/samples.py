@@ -1,0 +1,78 @@
+"""Checks on river's samples. Each returns the clean value, or raises an error that names it."""
+
+import math
+import reprlib
+from collections.abc import Hashable, Mapping
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+LARGEST = 1e100
+"""The bound on a value's size, which keeps its square finite."""
+NUMBERS = (float, int, np.bool_, Decimal, Real)
+
+
+def is_missing(value: Any) -> bool:
+    """None, NaN or pandas.NA."""
+    if isinstance(value, NUMBERS):
+        return bool(value != value)
+    return value is None or type(value).__name__ == "NAType"
+
+
+def number(value: Any) -> float:
+    """A float, NaN if the value is missing. An error's message lacks only its subject."""
+    if is_missing(value):
+        return math.nan
+    if not isinstance(value, NUMBERS) or isinstance(value, np.timedelta64):
+        raise TypeError(f"must be a number, not the {type(value).__name__} {reprlib.repr(value)}")
+    try:
+        result = float(value)
+    except OverflowError:
+        result = math.inf
+    if abs(result) > LARGEST:
+        raise ValueError(f"must be finite and within ±{LARGEST:g}, not {result:g}")
+    return result
+
+
+def features(x: Any) -> dict[Hashable, float]:
+    """The features that are not missing."""
+    if not isinstance(x, Mapping):
+        raise TypeError(f"x must be a dict from feature names to numbers, not {type(x).__name__}")
+    clean = {}
+    for name, value in x.items():
+        try:
+            clean[name] = number(value)
+        except TypeError as error:
+            raise TypeError(
+                f"feature {name!r} {error}. Convert it (stream.iter_csv has converters=), encode "
+                "it (preprocessing.OneHotEncoder) or drop it (compose.Discard)."
+            ) from None
+        except ValueError as error:
+            raise ValueError(f"feature {name!r} {error}") from None
+    return {name: value for name, value in clean.items() if not math.isnan(value)}
+
+
+def target(y: Any) -> float:
+    """A regressor's target."""
+    _require_present("target", y)
+    try:
+        return number(y)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"the target {error}") from None
+
+
+def label(y: Any) -> Hashable:
+    """A classifier's target."""
+    _require_present("label", y)
+    try:
+        hash(y)
+    except TypeError:
+        raise TypeError(f"the label must be hashable, not {reprlib.repr(y)}") from None
+    return y
+
+
+def _require_present(name: str, y: Any) -> None:
+    if is_missing(y):
+        raise ValueError(f"the {name} is missing ({y!r}); skip learn_one for such a sample")
