@@ -136,7 +136,7 @@ def _tests(setup: RunSetup, tuning: str, name: str, trial: Settings | None = Non
     if trial is None:
         tasks = tuple(range(setup.pick(smoke=3, quick=SETS, thesis=SETS)))
     else:
-        tasks = setup.tuning_seeds(smoke=1, quick=5, thesis=2)
+        tasks = setup.tuning_seeds(smoke=1, quick=25, thesis=10)
     settings = trial or setup.winners[f"{tuning}-{name}"]
     return sine.probe(setup, name, probes.interference_errors, task_seeds=tasks, **settings)
 
