@@ -41,3 +41,7 @@ class _Aliases:
 sys.meta_path.append(_Aliases(__name__))
 if not TYPE_CHECKING:
     __getattr__ = _Aliases(__name__)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

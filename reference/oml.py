@@ -20,7 +20,7 @@ def run(model: Model, optimizer: Optimizer, states: Array, targets: Array, k: in
     predictions = []
     for s, y in window.split(states, targets, k):  # Line 3.
         trace = window.forward(model.network.layers, model.head, model.rule(), s, y)  # Lines 4–12.
-        learn(model, optimizer, trace)  # Lines 13 and 14.
+        learn(model, optimizer, trace)  # Line 13.
         predictions.append(trace.predictions)
     return namespace(targets).concatenate(predictions)
 
@@ -30,7 +30,7 @@ def learn(
 ) -> None:
     """End a window: move φ down the gradient of its loss, and keep the head that it ended with."""
     descend(model, optimizer, meta_gradient(model, trace, out))
-    model.head[...] = trace.heads[-1]
+    model.head[...] = trace.heads[-1]  # Nothing resets the head.
 
 
 def meta_gradient(model: Model, trace: window.Trace, out: mlp.Network | None = None) -> Arrays:

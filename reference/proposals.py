@@ -11,7 +11,7 @@ import numpy as np
 
 from reference import mlp, oml, window
 from reference.backend import Array, namespace, to_host
-from reference.model import Model, Optimizer
+from reference.model import Arrays, Model, Optimizer
 
 T = TypeVar("T")
 
@@ -47,15 +47,22 @@ class Proposer:
     def __call__(
         self, model: Model, optimizer: Optimizer, trace: window.Trace, last_accepted: bool
     ) -> None:
-        """Hand the generator a draft of `model`, whose last k steps are in `trace`."""
-        meta_gradient = oml.meta_gradient(model, trace)
+        """Change `model`, whose last k steps are in `trace`."""
+        gradient = oml.meta_gradient(model, trace)
+        self.generator(self.draft(model, optimizer, lambda: gradient, last_accepted))
+
+    def draft(
+        self, model: Model, optimizer: Optimizer, gradient: Callable[[], Arrays], accepted: bool
+    ) -> Draft:
+        """What the generator is shown. It chooses the learning rate: the optimiser's is unused."""
 
         def descend(rate: float) -> None:
-            oml.descend(model, replace(optimizer, rate=rate), meta_gradient)
+            oml.descend(model, replace(optimizer, rate=rate), gradient())
 
-        momentum = mlp.Network(optimizer.moments["network"].first, model.network.sizes)
+        firsts = (optimizer.moments[name].first for name in model.network.arrays())
+        momentum = model.network.map(lambda _: next(firsts))
         parts = model.network.layers, model.head, momentum.layers, descend
-        self.generator(Draft(*parts, self.learning_rates, self.rng, last_accepted, self.memory))
+        return Draft(*parts, self.learning_rates, self.rng, accepted, self.memory)
 
 
 def gradient(draft: Draft) -> None:

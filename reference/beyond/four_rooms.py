@@ -62,7 +62,7 @@ class FourRooms(Stream):
     def start(self) -> None:
         self.room = np.stack([rng.choice([-1, 1], size=2) for rng in self.rngs])  # Signs of x, y.
 
-    def telling_shapes(self, n_runs: int) -> dict[str, tuple[int, ...]]:
+    def shapes_to_check(self, n_runs: int) -> dict[str, tuple[int, ...]]:
         return {"room": (n_runs, 2)}
 
     def arrays(self) -> dict[str, Array]:

@@ -70,7 +70,7 @@ class RingWorld(Stream):
     def start(self) -> None:
         self.place = np.stack([rng.integers(self.n_places, size=1) for rng in self.rngs])
 
-    def telling_shapes(self, n_runs: int) -> dict[str, tuple[int, ...]]:
+    def shapes_to_check(self, n_runs: int) -> dict[str, tuple[int, ...]]:
         return {"place": (n_runs, 1)}
 
     def arrays(self) -> dict[str, Array]:

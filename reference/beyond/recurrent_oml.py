@@ -46,7 +46,7 @@ class RecurrentOML(OnlineHeadLearner[gvf.Trace]):
             agent_states = self._imagine(self._states(states)).agent_state
         return self._result(runs_first(agent_states), states)
 
-    def foretell(self, states: Array) -> Array:
+    def predict_checked(self, states: Array) -> Array:
         """The predictions if these states came next, one after another."""
         agent_states, actions, _ = self._imagine(states)
         predictions = dot(gvf.by_action(actions, agent_states), self.head_weights()["head"])
@@ -101,8 +101,8 @@ class RecurrentOML(OnlineHeadLearner[gvf.Trace]):
         self.before = gvf.Before(*zeros)
         return super().start_weights()
 
-    def telling_shapes(self, n_runs: int) -> dict[str, tuple[int, ...]]:
-        return super().telling_shapes(n_runs) | {"head": (n_runs, self.n_actions * self.widths[0])}
+    def shapes_to_check(self, n_runs: int) -> dict[str, tuple[int, ...]]:
+        return super().shapes_to_check(n_runs) | {"head": (n_runs, self.n_actions * self.widths[0])}
 
     def arrays(self) -> Arrays:
         return super().arrays() | _name_last(self.before)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -34,8 +34,13 @@ class RuleOML(WindowLearner[Trace]):
 
     adjustable = (*WindowLearner.adjustable, "rule_learning_rate", "huber", "anneal_steps")
 
+    @property
+    def checked_rule(self) -> HeadRule:
+        """`rule`, which `check` has made an object if it was given as a description."""
+        return cast(HeadRule, self.rule)
+
     def unroll(self, states: Array, targets: Array) -> Trace:
-        start = self.layers(), self.head_rule, self.parameters, self.memory
+        start = self.layers(), self.checked_rule, self.parameters, self.memory
         return head_rule.forward(*start, states, targets, self.mean_square**0.5)
 
     def learn(self, trace: Trace) -> None:
@@ -57,13 +62,13 @@ class RuleOML(WindowLearner[Trace]):
             return 1.0
         return min(1.0, max(0.0, 2 * (1 - self.steps / self.anneal_steps)))
 
-    def foretell(self, states: Array) -> Array:
+    def predict_checked(self, states: Array) -> Array:
         memory, features = self._memory_now(), mlp.forward(self.layers(), states)[-1]
         predictions = self.xp.zeros(states.shape[:2], self.dtype)
         for t in range(states.shape[1]):
             state, unknown = states[:, t] / self.mean_square**0.5, predictions[:, t, None]
             sample = Sample(state, features[:, t], unknown)
-            step = self.head_rule.step(self.parameters, memory, sample)
+            step = self.checked_rule.step(self.parameters, memory, sample)
             predictions[:, t] = step.prediction[:, 0]
         return predictions
 
@@ -75,15 +80,17 @@ class RuleOML(WindowLearner[Trace]):
 
             def learn(target: Array) -> head_rule.Step:
                 sample = Sample(state / scale, features, target)
-                return self.head_rule.step(self.parameters, memory, sample)
+                return self.checked_rule.step(self.parameters, memory, sample)
 
             return learn(0 * state[:, :1]).prediction, lambda y: partial(step, learn(y).memory)
 
         return partial(step, self.memory)
 
-    def suspects(self, step: int) -> str:
+    def likely_causes(self, step: int) -> str:
         own = "step_size" if hasattr(self.rule, "step_size") else "step"
-        return f"the {own} of its rule, {type(self.rule).__name__}, or {super().suspects(step)}"
+        return (
+            f"the {own} of its rule, {type(self.rule).__name__}, or {super().likely_causes(step)}"
+        )
 
     def rates_in_use(self) -> dict[str, bool]:
         return super().rates_in_use() | {"rule_learning_rate": bool(self.rule_learning_rate)}
@@ -106,7 +113,7 @@ class RuleOML(WindowLearner[Trace]):
 
     def check(self) -> None:
         super().check()
-        self.rule = self.head_rule = _as_rule(self.rule)
+        self.rule = _as_rule(self.rule)
         if self.rule_learning_rate is not None:
             self.rule_learning_rate = checks.number("rule_learning_rate", self.rule_learning_rate)
         if self.huber is not None:
@@ -119,7 +126,7 @@ class RuleOML(WindowLearner[Trace]):
         self.grad_network = self.network.zeros_like()
         heads = to_host(self.draw_head()).astype(float)
         starts = [
-            self.head_rule.start(self.n_inputs, head, rng)
+            self.checked_rule.start(self.n_inputs, head, rng)
             for head, rng in zip(heads, self.rngs, strict=True)
         ]
         self.parameters, self.memory = map(self._stack, zip(*starts, strict=True))
@@ -132,8 +139,8 @@ class RuleOML(WindowLearner[Trace]):
     def weight_arrays(self) -> Arrays:
         return self.network.arrays() | self._rule_arrays(self.memory) | self.descent.arrays()
 
-    def telling_shapes(self, n_runs: int) -> dict[str, tuple[int, ...]]:
-        shapes = super().telling_shapes(n_runs)
+    def shapes_to_check(self, n_runs: int) -> dict[str, tuple[int, ...]]:
+        shapes = super().shapes_to_check(n_runs)
         if isinstance(self.rule, KeyedKalman):
             keys, m = self.rule.keys, self.rule.rank
             shapes["memory.slots"] = n_runs, keys, (m + 1) * m
@@ -165,7 +172,7 @@ class RuleOML(WindowLearner[Trace]):
 
     def _try_rule(self) -> None:
         """Refuse a rule that returns wrong shapes, or whose prediction looks at the target."""
-        xp, rule, target = self.xp, self.head_rule, self.window_targets[:, :1]
+        xp, rule, target = self.xp, self.checked_rule, self.window_targets[:, :1]
         features = xp.ones((len(target), self.widths[-1]), self.dtype)
         with np.errstate(all="ignore"):
             step, other = (

@@ -71,7 +71,7 @@ class RandomRLN(Algorithm1):
 
 
 @dataclass(eq=False, kw_only=True)
-class ERRLN(RandomRLN):
+class ERRLN(Algorithm1):
     """Random-RLN, whose network also learns from the latest `buffer_size` samples.
 
     After each window come `update_ratio` updates for each of its steps. Each is regression on a
@@ -82,15 +82,12 @@ class ERRLN(RandomRLN):
     batch_size: int = 16
     update_ratio: float = 1.0
 
-    adjustable = (*RandomRLN.adjustable, "batch_size", "update_ratio")
+    adjustable = (*Algorithm1.adjustable, "batch_size", "update_ratio")
 
     def learn(self, trace: Trace) -> None:
         self.remember(self.k)
         batches = zip(*self.recall(), strict=True)
         baselines.er_rln(self.model, self.descent, trace, batches, self.grad_network)
-
-    def rates_in_use(self) -> dict[str, bool]:
-        return super().rates_in_use() | {"learning_rate": any(self.rates())}
 
     def abandon_window(self) -> None:
         self.remember(self.filled)
@@ -130,9 +127,9 @@ class ERRLN(RandomRLN):
         self.buffer_states = self.xp.zeros((n_runs, self.buffer_size, self.n_inputs), self.dtype)
         self.buffer_targets = self.xp.zeros((n_runs, self.buffer_size), self.dtype)
 
-    def telling_shapes(self, n_runs: int) -> dict[str, tuple[int, ...]]:
+    def shapes_to_check(self, n_runs: int) -> dict[str, tuple[int, ...]]:
         buffer = n_runs, self.buffer_size, self.n_inputs
-        return super().telling_shapes(n_runs) | {"buffer_states": buffer}
+        return super().shapes_to_check(n_runs) | {"buffer_states": buffer}
 
     def arrays(self) -> Arrays:
         buffer = {"buffer_states": self.buffer_states, "buffer_targets": self.buffer_targets}

@@ -90,7 +90,7 @@ class Resumable:
         """Every array of the state, by name; not copies."""
         return {}
 
-    def telling_shapes(self, n_runs: int) -> dict[str, tuple[int, ...]]:
+    def shapes_to_check(self, n_runs: int) -> dict[str, tuple[int, ...]]:
         """From the settings alone, the shapes of some arrays that bound the size of all the rest.
 
         `load` finds these in the file before it allocates anything that the header asks for.
@@ -127,7 +127,7 @@ class Resumable:
                     if settings[name] != header["settings"].get(name, getattr(cls, name)):
                         raise ValueError(f"{name} is part of the saved state, and cannot change")
                 settings, n_runs = header["settings"] | settings, len(header["generators"])
-                for name, shape in cls._checked(settings).telling_shapes(n_runs).items():
+                for name, shape in cls._checked(settings).shapes_to_check(n_runs).items():
                     _read(archive, name, shape)
                 loaded = cls.__new__(cls)
                 loaded._restore(settings, header)

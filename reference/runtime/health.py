@@ -39,11 +39,11 @@ class Health:
         stream: tuple[Array, Array],
         predictions: Array,
         gains: Array,
-        suspects: Callable[[int], str],
+        likely_causes: Callable[[int], str],
     ) -> None:
         """Look at a piece of the stream, (R, T, n) and (R, T), and warn of anything new.
 
-        `suspects(step)` names the settings that can have caused a divergence at that step.
+        `likely_causes(step)` names the settings that can have caused a divergence at that step.
         """
         (states, targets), gains = stream, to_host(gains)
         errors = abs(to_host(predictions - targets))
@@ -64,7 +64,7 @@ class Health:
             end = max(t, next((step for i, step in diverged if i == run), gains.shape[1]))
             _warn(OvershootWarning(_overshoot(run, first_step + t, gains[run, t : end + 1])))
         for run, t in diverged:
-            step, cause = first_step + t, suspects(first_step + t)
+            step, cause = first_step + t, likely_causes(first_step + t)
             if 0 <= self.overshot_at[run] <= step:
                 cause = f"the head overshot, first at step {self.overshot_at[run]}; lower step_size"
             what = f"run {run} diverged at step {step}, with an error of {errors[run, t]:.3g}"

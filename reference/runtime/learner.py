@@ -11,11 +11,11 @@ from reference import adam, backend, mlp
 from reference.backend import Array, to_host
 from reference.model import Arrays, Optimizer
 from reference.runtime import checks, device, interrupts, named_weights
-from reference.runtime.windows import T, Windowed
+from reference.runtime.windows import StreamCutter, T
 
 
 @dataclass(eq=False)
-class WindowLearner(Windowed[T]):
+class WindowLearner(StreamCutter[T]):
     """A network and a head that learn online. docs/api.md explains the settings."""
 
     n_inputs: int
@@ -42,7 +42,7 @@ class WindowLearner(Windowed[T]):
     def predict(self, states: ArrayLike) -> Array:
         """What the learner would predict now for each state, without learning."""
         with np.errstate(all="ignore"):
-            return self._result(self.foretell(self._states(states)), states)
+            return self._result(self.predict_checked(self._states(states)), states)
 
     def get_weights(self) -> Arrays:
         """Copies of the weights as they are now, by name; with `seeds`, for each run."""
@@ -52,8 +52,12 @@ class WindowLearner(Windowed[T]):
 
     def set_weights(self, weights: Mapping[str, ArrayLike]) -> None:
         """Go on from these weights, named as by `get_weights`, at the start of a new window."""
-        shapes = {name: array.shape for name, array in self.get_weights().items()}
+        now = self.get_weights()
+        shapes = {name: array.shape for name, array in now.items()}
+        if self.runs and named_weights.is_one_run(weights):  # Then every run gets them.
+            shapes = {name: shape[1:] for name, shape in shapes.items()}
         clean = named_weights.checked(weights, shapes, self.dtype)
+        clean = {name: np.broadcast_to(x, now[name].shape) for name, x in clean.items()}
         named = {name: self.xp.asarray(x if self.runs else x[None]) for name, x in clean.items()}
         self._catch_up()
         with interrupts.Held(), np.errstate(divide="ignore"):  # An l1 strength may be 0.
@@ -61,6 +65,7 @@ class WindowLearner(Windowed[T]):
             for name, array in named_weights.name_layers(self.layers()).items():
                 array[...] = named.pop(name)
             self.set_head_weights(named)
+            self.health.overshot_at[...] = self.health.diverged_at[...] = -1
             for first, second, _ in self.descent.moments.values():  # Or a divergence would last.
                 ruined = ~(self.xp.isfinite(first) & self.xp.isfinite(second))
                 first[ruined] = second[ruined] = 0
@@ -89,12 +94,12 @@ class WindowLearner(Windowed[T]):
 
     # What a subclass may change.
 
-    def foretell(self, states: Array) -> Array:
+    def predict_checked(self, states: Array) -> Array:
         """`predict`, for checked states: (R, T, n) -> (R, T)."""
         features = mlp.forward(self.layers(), states)[-1]
         return backend.dot(features, self.head_weights()["head"][:, None])[..., 0]
 
-    def suspects(self, step: int) -> str:
+    def likely_causes(self, step: int) -> str:
         moved = [name for name, used in self.rates_in_use().items() if used and step >= self.k]
         return f"{' or '.join([*moved, 'the scale of the states'])} is too large"
 
@@ -147,7 +152,7 @@ class WindowLearner(Windowed[T]):
     def adjust(self) -> None:
         self.descent = self.new_optimizer(self.descent.moments)
 
-    def telling_shapes(self, n_runs: int) -> dict[str, tuple[int, ...]]:
+    def shapes_to_check(self, n_runs: int) -> dict[str, tuple[int, ...]]:
         network = n_runs, mlp.count_parameters(self.sizes())
         return {"network": network, "window_states": (n_runs, self.longest_window(), self.n_inputs)}
 

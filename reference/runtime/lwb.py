@@ -6,7 +6,7 @@ the runs, since one pass over both is faster than two.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 from operator import itemgetter
 from typing import Any, ClassVar, NamedTuple
@@ -57,7 +57,7 @@ class LwB(OnlineHeadLearner[PairTrace]):
 
     def learn(self, trace: PairTrace) -> None:
         length, verifying = trace.predictions.shape[-1], self.trials.pending.copy()
-        due = np.flatnonzero(~verifying & (self.position == 0))
+        due = (~verifying).nonzero()[0] if self.position == 0 else np.arange(0)
         with self._undone_on_error() if len(due) and callable(self.proposal) else nullcontext():
             self.model.head[...] = trace.heads
             if len(due):
@@ -113,7 +113,8 @@ class LwB(OnlineHeadLearner[PairTrace]):
 
     def side_arrays(self, side: int) -> Arrays:
         """The same, by name."""
-        return {name: array[side] for name, array in super().weight_arrays().items()}
+        both = self.model.arrays() | self.descent.arrays()
+        return {name: array[side] for name, array in both.items()}
 
     def predictor(self) -> Model:
         return self.model.map(itemgetter(BEFORE))
@@ -221,17 +222,12 @@ class LwB(OnlineHeadLearner[PairTrace]):
             raise
 
     def _draft(self, run: int, gradient: Callable[[], Arrays]) -> proposals.Draft:
-        model, descent = self.side((AFTER, run))
+        def own_gradient() -> Arrays:
+            return {name: array[run] for name, array in gradient().items()}
 
-        def descend(rate: float) -> None:
-            own = {name: array[run] for name, array in gradient().items()}
-            oml.descend(model, replace(descent, rate=rate), own)
-
-        firsts = (descent.moments[name].first for name in model.network.arrays())
-        momentum = model.network.map(lambda _: next(firsts))
-        parts = model.network.layers, model.head, momentum.layers, descend
-        notes = self.rngs[run], bool(self.trials.verdicts[run]), self.memories[run]
-        return proposals.Draft(*parts, self.rates(), *notes)
+        own = self.rates(), self.rngs[run], self.memories[run]
+        proposer, accepted = proposals.Proposer(self.generator(), *own), self.trials.verdicts[run]
+        return proposer.draft(*self.side((AFTER, run)), own_gradient, bool(accepted))
 
 
 def _copy_notes(notes: Any) -> Any:

@@ -17,7 +17,7 @@ def meta_gradient(
 ) -> tuple[float | Array, Arrays]:
     """One window's loss, and its gradient in every weight but the head (Javed 2020, Eq. 4.1).
 
-    states: (k, n).  targets: (k,).  If the weights have a first axis of runs, so has all else.
+    states: (k, n).  targets: (k,).  If the weights have a first axis of runs, so have the results.
     It is computed in float64, in "reverse" or "forward" mode.
     """
     checks.choice("mode", mode, ("reverse", "forward"))
@@ -25,8 +25,11 @@ def meta_gradient(
     head, rule = given["head"], pln.Rule(given["step_size"], given["l1"])
     layers = [mlp.Layer(given[f"weight_{i}"], given[f"bias_{i}"]) for i in _layer_numbers(given)]
     runs, sizes = head.shape[:-1], [*(layer.weight.shape[-2] for layer in layers), head.shape[-1]]
-    states = to_host(checks.states(states, runs, sizes[0], "float64"))
+    targets = checks.finite_array("targets", targets)
+    states = to_host(checks.states_of_runs(states, runs, sizes[0], "float64", targets.ndim == 1))
     targets = to_host(checks.targets(targets, states.shape[:-1], "float64"))
+    states = np.broadcast_to(states, (*runs, *states.shape[-2:]))
+    targets = np.broadcast_to(targets, states.shape[:-1])
     if not targets.size:
         raise ValueError("states must hold at least one step")
 
@@ -58,18 +61,25 @@ def checked(
     """Weights on the host, if they have just these names and shapes, and can be learned from."""
     _check_mapping(weights)
     if weights.keys() != shapes.keys():
-        missing = [f"lacks {name}" for name in shapes if name not in weights]
-        extra = [f"has no use for {name}" for name in weights if name not in shapes]
-        raise ValueError(f"weights {', '.join(missing + extra)}; it needs {', '.join(shapes)}")
+        missing = ", ".join(name for name in shapes if name not in weights)
+        extra = ", ".join(str(name) for name in weights if name not in shapes)
+        faults = [f"lacks {missing}"] * bool(missing) + [f"has no use for {extra}"] * bool(extra)
+        raise ValueError(f"weights {' and '.join(faults)}; it needs {', '.join(shapes)}")
     arrays = {name: to_host(checks.finite_array(name, weights[name], dtype)) for name in shapes}
     for name, array in arrays.items():
         if array.shape != shapes[name]:
-            hint = "; a weight is (fan_in, fan_out)" * name.startswith("weight_")
+            hint = "; a weight is (fan_in, fan_out)" * name.startswith(("weight_", "bias_"))
             raise ValueError(f"{name} must have shape {shapes[name]}, not {array.shape}{hint}")
     for name, allowed in ("step_size", "(0, inf)"), ("l1", "[0, inf)"), ("mean_square", "(0, inf)"):
         if name in arrays:
             checks.number(f"every entry of {name}", arrays[name].min(), allowed)
     return arrays
+
+
+def is_one_run(weights: Mapping[str, ArrayLike]) -> bool:
+    """Whether they lack a first axis of runs."""
+    _check_mapping(weights)
+    return checks.finite_array("bias_0", weights.get("bias_0", 0)).ndim == 1
 
 
 def _check_mapping(weights: object) -> None:

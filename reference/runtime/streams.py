@@ -68,7 +68,7 @@ class OnlineSineRegression(Stream):
         self.functions = osr.sines(uniforms, self.max_amplitude)
         self.current_id = np.stack([rng.integers(self.n_functions, size=1) for rng in self.rngs])
 
-    def telling_shapes(self, n_runs: int) -> dict[str, tuple[int, ...]]:
+    def shapes_to_check(self, n_runs: int) -> dict[str, tuple[int, ...]]:
         return {"functions": (n_runs, self.n_functions, 2)}
 
     def arrays(self) -> dict[str, Array]:
@@ -122,7 +122,7 @@ class TenStateRing(Stream):
         self.all_states, self.all_targets = self.table()
         self.place = np.stack([rng.integers(len(self.states), size=1) for rng in self.rngs])
 
-    def telling_shapes(self, n_runs: int) -> dict[str, tuple[int, ...]]:
+    def shapes_to_check(self, n_runs: int) -> dict[str, tuple[int, ...]]:
         return {"place": (n_runs, 1)}
 
     def arrays(self) -> dict[str, Array]:

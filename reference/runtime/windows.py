@@ -31,14 +31,14 @@ class Unrolled(Protocol):
 T = TypeVar("T", bound=Unrolled)
 
 
-class Windowed(Resumable, Generic[T]):
+class StreamCutter(Resumable, Generic[T]):
     """The open window, and the ways in which a user fills it."""
 
     n_inputs: int
     dtype: str
     xp: ModuleType
     filled: int  # The steps in the open window,
-    unrun: int  # and how many of them `learn_one` has only written there.
+    deferred: int  # and how many of them `learn_one` has only written there.
     preview: Preview
     health: Health
 
@@ -77,7 +77,9 @@ class Windowed(Resumable, Generic[T]):
         if self.filled + 1 == self.window_length():
             self._catch_up(new=1)
         else:  # In one operation, which Ctrl-C cannot split.
-            vars(self).update(steps=self.steps + 1, filled=self.filled + 1, unrun=self.unrun + 1)
+            vars(self).update(
+                steps=self.steps + 1, filled=self.filled + 1, deferred=self.deferred + 1
+            )
 
     @property
     def diverged_at(self) -> int | list[int | None] | None:
@@ -104,7 +106,7 @@ class Windowed(Resumable, Generic[T]):
         """The length of the window that is now open."""
         raise NotImplementedError
 
-    def suspects(self, step: int) -> str:
+    def likely_causes(self, step: int) -> str:
         """What can have made a run diverge at this step, if no overshoot was seen."""
         raise NotImplementedError
 
@@ -142,7 +144,7 @@ class Windowed(Resumable, Generic[T]):
         n_runs = len(self.rngs)
         self.window_states: Array = self.xp.zeros((n_runs, longest, self.n_inputs), self.dtype)
         self.window_targets: Array = self.xp.zeros((n_runs, longest), self.dtype)
-        self.filled, self.unrun, self.preview, self.health = 0, 0, Preview(), Health(n_runs)
+        self.filled, self.deferred, self.preview, self.health = 0, 0, Preview(), Health(n_runs)
 
     def unroll_open_window(self) -> T:
         """Only the first `filled` steps of the result mean anything."""
@@ -152,14 +154,14 @@ class Windowed(Resumable, Generic[T]):
     def _feed(self, states: Array, targets: Array, predictions: Array) -> int:
         """Run steps until they end or a signal comes, and return their number.
 
-        The first `unrun` are in the window already. Whatever is raised, the learner is left whole.
+        The first `deferred` are in the window already. Whatever is raised, the learner stays whole.
         """
-        first_step, done, total = self.steps - self.unrun, 0, targets.shape[1]
+        first_step, done, total = self.steps - self.deferred, 0, targets.shape[1]
         gains = self.xp.zeros(targets.shape, self.dtype)
         with interrupts.Held() as held, np.errstate(all="ignore"):  # `Health` reports what matters.
             try:
                 while done < total and not held.waiting:
-                    length, start = self.window_length(), self.filled - self.unrun
+                    length, start = self.window_length(), self.filled - self.deferred
                     count = min(length - start, total - done)
                     rows, new = slice(start, start + count), slice(done, done + count)
                     self.window_states[:, rows] = states[:, new]
@@ -174,13 +176,13 @@ class Windowed(Resumable, Generic[T]):
                 if done:
                     stream = states[:, :done], targets[:, :done]
                     results = predictions[:, :done], gains[:, :done]
-                    self.health.observe(first_step, stream, *results, self.suspects)
+                    self.health.observe(first_step, stream, *results, self.likely_causes)
         return done
 
     def _count(self, steps: int, filled: int, trace: T) -> None:
         """Move on, and learn if the window is whole. A user's function raises before any change."""
-        before = {name: vars(self)[name] for name in ("steps", "filled", "unrun")}
-        vars(self).update(steps=steps, filled=filled, unrun=0)
+        before = {name: vars(self)[name] for name in ("steps", "filled", "deferred")}
+        vars(self).update(steps=steps, filled=filled, deferred=0)
         if filled == 0:
             vars(self)["preview"] = Preview()
             try:
@@ -191,8 +193,8 @@ class Windowed(Resumable, Generic[T]):
 
     def _catch_up(self, new: int = 0) -> None:
         """Run the steps that `learn_one` has counted, and `new` ones after them."""
-        if self.unrun or new:
-            rows = slice(self.filled - self.unrun, self.filled + new)
+        if self.deferred or new:
+            rows = slice(self.filled - self.deferred, self.filled + new)
             states, targets = (
                 self.window_states[:, rows].copy(),
                 self.window_targets[:, rows].copy(),

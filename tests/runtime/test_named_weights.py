@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reference import meta_gradient
+from reference.runtime.health import DivergenceWarning, OvershootWarning
 from tests import oracles
 from tests.oracles import flatten
 from tests.support import assert_close, assert_identical, data, make, windows
@@ -129,3 +130,22 @@ def test_a_bad_argument_of_the_meta_gradient_is_named(changes, message):
         (arguments if name in arguments else weights)[name] = value
     with pytest.raises((ValueError, TypeError), match=message):
         meta_gradient(**arguments)
+
+
+def test_one_runs_weights_and_one_stream_serve_a_whole_batch():
+    weights, batch = make("OML", rng=0).get_weights(), make("OML", seeds=[1, 2])
+    batch.set_weights(weights)
+    loss, gradients = meta_gradient(weights, *data(4))
+    losses, of_each = meta_gradient(batch.get_weights(), *data(4))
+    assert_close(losses, [loss] * 2)
+    assert_close(of_each["weight_0"], [gradients["weight_0"]] * 2)
+
+
+def test_good_weights_end_a_divergence_and_the_next_is_reported():
+    learner, (states, targets) = make("OML", rng=0), data(24)
+    weights = learner.get_weights()
+    for _ in range(2):
+        with pytest.warns(OvershootWarning), pytest.warns(DivergenceWarning):
+            learner.run(30 * states, targets)
+        learner.set_weights(weights)
+        assert learner.diverged_at is None
