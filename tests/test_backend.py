@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from reference import crosscheck, forward_mode, proposals
+from reference import backend, crosscheck, forward_mode, proposals
 from reference.backend import to_host
 from reference.beyond.rule_oml import RuleOML
 from reference.experiments.cli import main
@@ -178,3 +178,16 @@ def test_a_kernel_that_does_not_compile_is_reported_before_any_work(cupy, monkey
     monkeypatch.setattr(cupy.ndarray, "__add__", no_compiler)
     with pytest.raises(RuntimeError, match=r"kernel \(libnvrtc.* file\)\. .*\[ctk\]"):
         make("OML", backend="cupy")
+
+
+def test_what_is_not_on_the_device_belongs_to_numpy(cupy):
+    assert backend.namespace([1.0]) is backend.namespace(np.float32(1)) is np
+
+
+def test_no_steps_stack_to_an_empty_array_on_the_device(cupy):
+    assert backend.stack([], like=cupy.ones(3)).shape == (0, 3)
+
+
+def test_a_fused_function_takes_its_precision_from_its_first_argument(cupy):
+    scaled = backend.fused(lambda array, factor: array * factor, cupy)(cupy.ones(2, "f"), 0.5)
+    assert scaled.dtype == np.float32

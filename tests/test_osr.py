@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -68,3 +70,9 @@ def test_advance_is_the_process_taken_a_step_at_a_time(seed, n, steps, process):
     stream = osr.advance(functions, current, np.random.default_rng(seed), steps, *process)
     for actual, wanted in zip([*stream, functions, current], expected, strict=True):
         assert_close(actual, wanted)
+
+
+def test_what_has_probability_zero_never_happens():
+    zeros, functions, current_id = SimpleNamespace(random=np.zeros), np.ones((2, 2)), np.array([1])
+    osr.advance(functions, current_id, zeros, 3, switch_probability=0, replace_probability=0)
+    assert current_id == 1 and (functions == 1).all()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from reference import proposals
+from reference import mlp, proposals
 from reference.runtime.lwb import AFTER, LwB
 from reference.runtime.oml import OML
 from tests.lwb_support import SMALL, nothing, small
@@ -81,3 +81,40 @@ def test_the_mixture_learns_which_generator_is_accepted_and_still_explores(favou
         choices.append(memory["last_choice"])
     assert 0.55 < choices[-300:].count(favourite) / 300 < 0.9
     assert set(choices[-300:]) == {0, 1, 2, 3}
+
+
+def one_layer(weights, bias=0.0, rate=0.0, **notes):
+    """A draft of a single unit."""
+    layer = mlp.Layer(np.array(weights, float)[:, None], np.array([bias]))
+    momentum, rng = mlp.Layer(*map(np.zeros_like, layer)), np.random.default_rng(0)
+    return proposals.Draft([layer], np.ones(1), [momentum], None, (rate,), rng, False, notes)
+
+
+@pytest.mark.parametrize(("share", "kept"), [(0, 4), (0.49, 3), (0.5, 2), (1, 0), (3, 0)])
+def test_pruning_counts_only_the_weights_that_are_left(share, kept):
+    proposals.prune(draft := one_layer([0, 0, 0, 0, 0, 1, -2, 3, -4, 5], rate=share))
+    assert np.count_nonzero(draft.layers[0].weight) == kept
+
+
+@pytest.mark.parametrize(("weights", "bias"), [([0, 1], 0.0), ([0, 0], 1.0)])
+def test_a_unit_with_any_input_counts_as_on(weights, bias):
+    proposals.architecture(draft := one_layer(weights, bias))
+    assert not flatten(draft.layers).any()
+
+
+def test_a_unit_that_is_switched_on_gets_hes_weights():
+    proposals.architecture(draft := one_layer(np.zeros(2000)))
+    assert draft.layers[0].weight.var() == pytest.approx(2 / 2000, rel=0.15)
+
+
+def test_the_mixture_keeps_a_moving_average_of_verdicts_from_one_half():
+    proposals.mixture(draft := one_layer([1, 2], rate=0.1, last_choice=2))
+    assert draft.memory["acceptance_rates"] == [0.5, 0.5, 0.49, 0.5]
+    assert (flatten(draft.layers) != [1, 2, 0]).any()
+
+
+def test_the_mixture_goes_on_when_nothing_was_ever_accepted():
+    proposals.mixture(draft := one_layer([1, 2], acceptance_rates=[0.0] * 4))
+    assert draft.memory["last_choice"] in range(4)
+    proposals.mixture(draft := one_layer([1, 2], acceptance_rates=[0, 0, 0, 3e-12]))
+    assert draft.memory["last_choice"] in range(4)

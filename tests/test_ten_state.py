@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -27,3 +29,8 @@ def test_walk_is_the_process_taken_a_step_at_a_time(seed, steps, process):
         expected.append((expected[-1] + 1) % n if uniform < chance else expected[-1])
     places = ten_state.walk(place, np.random.default_rng(seed), steps, *process)
     assert (places.tolist(), place.tolist()) == (expected[1:], expected[-1:])
+
+
+def test_a_ring_with_no_chance_of_moving_never_moves():
+    zeros = SimpleNamespace(random=np.zeros)
+    assert ten_state.walk(np.array([4]), zeros, 3, chance=0).tolist() == [4] * 3

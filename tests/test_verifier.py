@@ -62,3 +62,15 @@ def test_at_rest_the_head_stands_still_and_the_loss_is_that_of_plain_regression(
     trace, total = verifier.verify_at_rest(model, np.ones(()), *stream)
     assert (trace.heads == model.head).all()
     assert_close(total, 1 + 6 * oracles.regression_loss(model.network.layers, model.head, *stream))
+
+
+def test_a_second_moment_that_has_overflowed_is_not_finite():
+    learner = small()
+    learner.descent.moments["network"].second[1, 0, 3] = np.inf
+    assert verifier.is_finite(learner.model, learner.descent).tolist() == [[True], [False]]
+
+
+def test_a_step_size_of_zero_is_at_rest_too():
+    model = small().predictor()
+    model.rule_values[...] = -np.inf
+    assert not verifier.at_rest(model).step_size.any()

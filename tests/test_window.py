@@ -45,3 +45,9 @@ def test_split_gives_consecutive_windows_of_k_steps():
         ([[0, 1], [2, 3]], [0, 1]),
         ([[4, 5], [6, 7]], [2, 3]),
     ]
+
+
+def test_split_cuts_a_stream_into_windows_of_k_steps():
+    states, targets = np.arange(18.0).reshape(6, 3), np.arange(6.0)
+    expected = [(states[:2], targets[:2]), (states[2:4], targets[2:4]), (states[4:], targets[4:])]
+    np.testing.assert_equal(list(window.split(states, targets, 2)), expected)

@@ -101,8 +101,7 @@ class BayesFilter:
 
     def run(self, states: ArrayLike, targets: ArrayLike) -> Array:
         """Predict each target, then learn from it: (T, n_inputs), (T,) -> (T,). Call to go on."""
-        if any(getattr(x, "dtype", float) in (np.float16, np.float32) for x in (states, targets)):
-            raise TypeError("states and targets must be float64: the filter needs exact samples")
+        _check_exact(states, targets)
         states = checks.states(states, (), 1 + len(self.new), "float64")
         targets = checks.targets(targets, states.shape[:1], "float64")
         ids = states[:, 1:].argmax(axis=1)
@@ -120,11 +119,15 @@ class BayesFilter:
 
     def predict_one(self, state: ArrayLike) -> float:
         """The prediction for one state, (n_inputs,), with nothing learned."""
-        return float(copy.deepcopy(self).run(np.asanyarray(state)[None], [0.0])[0])
+        return float(copy.deepcopy(self).run(self._one(state), [0.0])[0])
 
     def learn_one(self, state: ArrayLike, target: ArrayLike) -> None:
         """Learn from one sample, as `run` would."""
-        self.run(np.asanyarray(state)[None], np.ravel(target))
+        _check_exact(state, target)
+        self.run(self._one(state), checks.one("target", target, (), (), "float64"))
+
+    def _one(self, state: ArrayLike) -> Array:
+        return checks.one("state", state, (), (1 + len(self.new),), "float64")
 
     def _follow(self, i: int, samples: Array) -> Array:
         """ŷ = S (q E[w | the last] + (1 − q) w(the last two)) · b + (1 − S) E w · b.
@@ -148,6 +151,11 @@ class BayesFilter:
         q, s = new[:-1, None], lasted[:, None]
         known = q * np.nan_to_num(on_line[:-1]) + (1 - q) * np.nan_to_num(crossing[:-1])
         return np.vecdot(s * known + (1 - s) * prior_mean(self.top), b[2:])
+
+
+def _check_exact(*arrays: ArrayLike) -> None:
+    if any(getattr(x, "dtype", float) in (np.float16, np.float32) for x in arrays):
+        raise TypeError("states and targets must be float64: the filter needs exact samples")
 
 
 def lower_bound(stream: OnlineSineRegression) -> float:

@@ -14,7 +14,7 @@ from reference.beyond.gradient_rules import IDBD, Descent
 from reference.beyond.head_rule import HeadRule, Sample, Trace
 from reference.beyond.keyed_rule import KeyedKalman
 from reference.model import Arrays
-from reference.runtime import checks
+from reference.runtime import checks, interrupts
 from reference.runtime.learner import WindowLearner
 from reference.runtime.preview import Previewed, PreviewStep
 
@@ -33,6 +33,9 @@ class RuleOML(WindowLearner[Trace]):
     anneal_steps: int | None = None
 
     adjustable = (*WindowLearner.adjustable, "rule_learning_rate", "huber", "anneal_steps")
+    refused = WindowLearner.refused | dict.fromkeys(
+        ("step_size", "l1", "rule_scale", "clip"), "RuleOML leaves that to its rule"
+    )
 
     @property
     def checked_rule(self) -> HeadRule:
@@ -41,11 +44,13 @@ class RuleOML(WindowLearner[Trace]):
 
     def unroll(self, states: Array, targets: Array) -> Trace:
         start = self.layers(), self.checked_rule, self.parameters, self.memory
-        return head_rule.forward(*start, states, targets, self.mean_square**0.5)
+        with interrupts.allowed():
+            return head_rule.forward(*start, states, targets, self.mean_square**0.5)
 
     def learn(self, trace: Trace) -> None:
         """Line 13. The memory carries over to the next window; its dependence on φ does not."""
-        grad = head_rule.gradient(self.layers(), trace, self.grad_network.layers, self.huber)
+        with interrupts.allowed():
+            grad = head_rule.gradient(self.layers(), trace, self.grad_network.layers, self.huber)
         grad = {name: self.xp.ascontiguousarray(grad[name]) for name in self.parameters}
         share, rate = self.annealing(), self.descent.rate
         rule_rate = rate if self.rule_learning_rate is None else self.rule_learning_rate
@@ -86,11 +91,9 @@ class RuleOML(WindowLearner[Trace]):
 
         return partial(step, self.memory)
 
-    def likely_causes(self, step: int) -> str:
+    def likely_causes(self, step: int) -> list[str]:
         own = "step_size" if hasattr(self.rule, "step_size") else "step"
-        return (
-            f"the {own} of its rule, {type(self.rule).__name__}, or {super().likely_causes(step)}"
-        )
+        return [f"the {own} of its rule ({type(self.rule).__name__})", *super().likely_causes(step)]
 
     def rates_in_use(self) -> dict[str, bool]:
         return super().rates_in_use() | {"rule_learning_rate": bool(self.rule_learning_rate)}

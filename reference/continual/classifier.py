@@ -64,7 +64,9 @@ class Classifier(ABC):
 
     rules: ClassVar[Rules] = {
         **dict.fromkeys(("n_inputs", "n_classes", "batch_size", "epochs"), checks.integer),
-        "widths": lambda name, ws: [checks.integer(name, w) for w in checks.sequence(name, ws)],
+        "widths": lambda name, ws: tuple(
+            checks.integer(name, w) for w in checks.sequence(name, ws)
+        ),
         "separate_heads": checks.flag,
         "optimizer": partial(checks.choice, options=("adam", "sgd")),
         "learning_rate": checks.number,
@@ -89,6 +91,10 @@ class Classifier(ABC):
         object.__setattr__(self, name, value)
         if converting:
             self._convert()
+
+    def __copy__(self) -> Self:
+        """Even a shallow copy must learn apart from its original."""
+        return copy.deepcopy(self)
 
     @cached_property
     def sizes(self) -> tuple[int, ...]:

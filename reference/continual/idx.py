@@ -55,6 +55,7 @@ def choose(path: Path) -> ImageSet:
     """The set that `path` stands for. Copies with equal contents count as one."""
     sets = downloads.find(path)
     usual = downloads.usual(path, sets)
+    sets = [found for found in sets if all(found.files)] or sets  # Stray files are no set.
     chosen = usual or sets[0]
     others = [found for found in sets if found != chosen and not _same(found, chosen)]
     if others:

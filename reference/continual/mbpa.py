@@ -59,6 +59,12 @@ class MbPA(FineTuning):
         self.memory_keys: list[Array] = []
         self.since_replay = 0
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        was_drifting = self.keys == "drifting"
+        super().__setattr__(name, value)
+        if name == "keys" and was_drifting != (value == "drifting") and "memory" in vars(self):
+            self.memory_keys = [self.encode(part.inputs) for part in self.memory]
+
     def encode(self, inputs: Array) -> Array:
         """(N, n) -> keys (N, d)."""
         encoder = self.network if self.keys == "drifting" else self.frozen

@@ -11,7 +11,7 @@ import numpy as np
 
 from reference.backend import Array
 from reference.runtime import npz
-from reference.runtime.checkpoint import DAMAGE, CheckpointError, File
+from reference.runtime.checkpoint import DAMAGE, CheckpointError, File, read_header
 
 VERSION = 1
 
@@ -28,9 +28,9 @@ def write(file: File, class_name: str, state: dict[str, Any]) -> None:
 class Saved:
     """An open file. An array is read only once its shape and dtype prove to be those asked for."""
 
-    def __init__(self, archive: zipfile.ZipFile) -> None:
+    def __init__(self, archive: zipfile.ZipFile, class_name: str) -> None:
         self.archive = archive
-        self.header = json.loads(self.read("header", (None,), "uint8").tobytes())
+        self.header = read_header(archive, class_name, VERSION)
 
     def read(self, name: str, shape: tuple[int | None, ...], dtype: str) -> Array:
         """A writable copy of one array. None in `shape` stands for any length."""
@@ -48,12 +48,7 @@ def reading(file: File, class_name: str) -> Iterator[Saved]:
     """Open the file. Any sign of damage, also inside the block, becomes a CheckpointError."""
     try:
         with zipfile.ZipFile(file) as archive:
-            saved = Saved(archive)
-            if (owner := saved.header["class"]) != class_name:
-                raise ValueError(f"it was saved by {owner}, not by {class_name}")
-            if (version := saved.header["version"]) != VERSION:
-                raise ValueError(f"it has format {version}; this release reads format {VERSION}")
-            yield saved
+            yield Saved(archive, class_name)
     except DAMAGE as error:
         cause = f"its header lacks {error}" if isinstance(error, KeyError) else error
         raise CheckpointError(f"cannot load {file}: {cause}") from error

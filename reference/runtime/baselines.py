@@ -27,6 +27,9 @@ class OnlineSGD(WindowLearner[baselines.Fit]):
     l1: float = 1e-3
 
     adjustable = (*WindowLearner.adjustable, "l1")
+    refused = WindowLearner.refused | dict.fromkeys(
+        ("step_size", "rule_learning_rate", "rule_scale", "clip"), "OnlineSGD has no such setting"
+    )
 
     def unroll(self, states: Array, targets: Array) -> baselines.Fit:
         return baselines.regression(self.layers(), self.model.head, states, targets)

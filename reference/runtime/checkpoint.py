@@ -59,10 +59,14 @@ class Resumable:
         """A setting takes effect from the next step and is saved, or else is refused by name."""
         if name in self.refused:
             raise AttributeError(f"{name} cannot be assigned: {self.refused[name]}")
+        if name == "steps":
+            value = checks.integer(name, value, least=0)
         if name not in self.__dataclass_fields__ or not vars(self).get("_built"):
             object.__setattr__(self, name, value)
             return
         changed = self._checked(vars(self) | {name: value})
+        if name in self.starting_settings:
+            raise AttributeError(f"{name} cannot change: it is a starting value. See set_weights")
         if name in ("rng", "seeds") or (
             name not in self.adjustable and getattr(changed, name) != getattr(self, name)
         ):
@@ -122,20 +126,28 @@ class Resumable:
         """What `save` wrote, ready to go on bit for bit. `settings` replace the saved ones."""
         try:
             with zipfile.ZipFile(file) as archive:
-                header = _read_header(archive, cls.__name__)
+                header = read_header(archive, cls.__name__, VERSION)
                 for name in settings.keys() & set(cls.starting_settings):
                     if settings[name] != header["settings"].get(name, getattr(cls, name)):
                         raise ValueError(f"{name} is part of the saved state, and cannot change")
-                settings, n_runs = header["settings"] | settings, len(header["generators"])
-                for name, shape in cls._checked(settings).shapes_to_check(n_runs).items():
+                if unknown := settings.keys() - cls.__dataclass_fields__.keys():
+                    raise ValueError(f"{cls.__name__} has no setting {', '.join(sorted(unknown))}")
+                # Adam's moments go with the saved betas, so new ones are assigned afterwards.
+                later = {name: settings[name] for name in settings.keys() & {"betas"}}
+                merged = header["settings"] | {x: settings[x] for x in settings.keys() - later}
+                n_runs = len(header["generators"])
+                for name, shape in cls._checked(merged).shapes_to_check(n_runs).items():
                     _read(archive, name, shape)
                 loaded = cls.__new__(cls)
-                loaded._restore(settings, header)
+                loaded._restore(merged, header)
                 likes = device.gather(loaded.arrays()).items()
                 stored = {name: _read(archive, name, x.shape, x.dtype.name) for name, x in likes}
                 device.scatter(loaded.arrays(), stored)
-        except DAMAGE as error:
-            raise CheckpointError(f"cannot load {file}: {error}") from error
+                for name, value in later.items():
+                    setattr(loaded, name, value)
+        except (*DAMAGE, AttributeError) as error:
+            changes = f" with other {', '.join(settings)}" * bool(settings)
+            raise CheckpointError(f"cannot load {file}{changes}: {error}") from error
         return loaded
 
     @classmethod
@@ -172,14 +184,16 @@ class Resumable:
         device.scatter(self.arrays(), arrays)
 
 
-def _read_header(archive: zipfile.ZipFile, class_name: str) -> dict[str, Any]:
+def read_header(archive: zipfile.ZipFile, class_name: str, version: int) -> dict[str, Any]:
+    """The JSON in a file's array `header`, if it is of this class and format."""
+
     def accept(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
         if dtype != np.uint8 or len(shape) != 1 or not 0 < shape[0] <= MAX_HEADER_BYTES:
             raise ValueError(f"its header is {shape} of {dtype}, not a short text")
 
     header = json.loads(npz.read_member(archive, "header", accept).tobytes())
-    if header["version"] != VERSION:
-        raise ValueError(f"it has format {header['version']}; this release reads format {VERSION}")
+    if header["version"] != version:
+        raise ValueError(f"it has format {header['version']}; this release reads format {version}")
     if header["class"] != class_name:
         raise ValueError(f"it was saved by {header['class']}, not by {class_name}")
     return header

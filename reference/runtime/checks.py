@@ -118,7 +118,7 @@ def finite_array(name: str, value: Any, dtype: str = "float64") -> Array:
     finite = xp.isfinite(array)
     if not finite.all():
         index = [int(i) for i in np.unravel_index(int(finite.argmin()), array.shape)]
-        raise ValueError(f"{name}{index} is NaN, infinite or too large for {dtype}")
+        raise ValueError(f"{name}{index or ''} is NaN, infinite or too large for {dtype}")
     return array
 
 
@@ -140,10 +140,10 @@ def states_of_runs(
 ) -> Array:
     """`states` for each run, or else (T, n_inputs) for all runs alike.
 
-    With one input, (R, T) could be either. It is taken for each run's own unless `one_stream`.
+    With one input, two axes could be either. They are (R, T), unless `one_stream` says (T, 1).
     """
     array = finite_array("states", value, dtype)
-    each_own = n_inputs == 1 and array.ndim == 2 and array.shape[:1] == runs and not one_stream
+    each_own = n_inputs == 1 and array.ndim == 2 and not one_stream
     fits_one_run = array.shape[1:] == (n_inputs,) or array.ndim == n_inputs == 1
     return _shaped_states(array, () if fits_one_run and not each_own else runs, n_inputs)
 
@@ -151,9 +151,9 @@ def states_of_runs(
 def one(name: str, value: Any, runs: tuple[int, ...], shape: tuple[int, ...], dtype: str) -> Array:
     """One step's state or target: (1, *shape) if it is for all runs alike, or else (R, *shape)."""
     array, n_runs = finite_array(name, value, dtype), math.prod(runs)
-    if array.shape in (shape, (*runs, *shape)):
+    if array.shape in (shape, (1, *shape), (*runs, *shape)):
         return array.reshape(-1, *shape)
-    if math.prod(shape) == 1 and array.shape in ((), (1,), runs, (*runs, 1)):
+    if math.prod(shape) == 1 and array.shape in ((), runs, (*runs, 1)):
         return array.reshape(-1, *shape)
     each = f", or {(n_runs, *shape)} with one for each run" * bool(runs)
     raise ValueError(f"{name} must have shape {shape}{each}, not {array.shape}")
@@ -180,9 +180,11 @@ def _from_objects(name: str, array: Array) -> Array:
     kinds = set(map(type, array.flat))
     if others := {x for x in kinds if not issubclass(x, numbers.Real | np.bool_ | Decimal)}:
         index, item = next((i, x) for i, x in np.ndenumerate(array) if type(x) in others)
-        if index and (item is None or type(item).__name__ == "NAType"):
-            raise MissingValueError(f"{name}{list(index)} is missing ({item}); fill or drop it")
-        found = f"{name}{list(index)} is a {type(item).__name__}, {reprlib.repr(item)}"
+        if (index and item is None) or type(item).__name__ == "NAType":
+            raise MissingValueError(
+                f"{name}{list(index) or ''} is missing ({item}); fill or drop it"
+            )
+        found = f"{name}{list(index) or ''} is a {type(item).__name__}, {reprlib.repr(item)}"
         raise TypeError(f"{name} must hold real numbers, but {found}")
     try:
         return array.astype(float)

@@ -39,11 +39,11 @@ class Health:
         stream: tuple[Array, Array],
         predictions: Array,
         gains: Array,
-        likely_causes: Callable[[int], str],
+        likely_causes: Callable[[int], list[str]],
     ) -> None:
         """Look at a piece of the stream, (R, T, n) and (R, T), and warn of anything new.
 
-        `likely_causes(step)` names the settings that can have caused a divergence at that step.
+        `likely_causes(step)` names the settings that may be to blame for trouble at that step.
         """
         (states, targets), gains = stream, to_host(gains)
         errors = abs(to_host(predictions - targets))
@@ -59,27 +59,34 @@ class Health:
         warned = (self.overshot_at >= 0).any()
         overshot = _mark(self.overshot_at, gains > 1, first_step)
         diverged = _mark(self.diverged_at, ~(errors <= BLOW_UP * scale), first_step)
-        if overshot and not warned:
-            run, t = min(overshot, key=lambda event: event[1])
-            end = max(t, next((step for i, step in diverged if i == run), gains.shape[1]))
-            _warn(OvershootWarning(_overshoot(run, first_step + t, gains[run, t : end + 1])))
+        # What comes after a divergence is its effect, and says nothing of the step sizes.
+        ends = np.where(self.diverged_at < 0, gains.shape[1], self.diverged_at - first_step)
+        if (overshot := [(t, run) for run, t in overshot if t <= ends[run]]) and not warned:
+            t, run = min(overshot)
+            what = f"run {run} overshoots at step {first_step + t}"
+            advice = _overshoot(gains[run, t : ends[run] + 1], likely_causes(first_step + t))
+            _warn(OvershootWarning(f"{what}: {advice}"))
         for run, t in diverged:
-            step, cause = first_step + t, likely_causes(first_step + t)
-            if 0 <= self.overshot_at[run] <= step:
-                cause = f"the head overshot, first at step {self.overshot_at[run]}; lower step_size"
+            step = first_step + t
+            cause = f"{' or '.join([*likely_causes(step), 'the scale of the states'])} is too large"
+            if 0 <= (first := int(self.overshot_at[run])) <= step:
+                remedy = " or ".join(["step_size", *likely_causes(first)])
+                cause = f"the head overshot, first at step {first}; lower {remedy}"
             what = f"run {run} diverged at step {step}, with an error of {errors[run, t]:.3g}"
             _warn(DivergenceWarning(f"{what}. Likely cause: {cause}."))
 
 
-def _overshoot(run: int, step: int, gains: Array) -> str:
-    """What to say, given the gains from that step until any divergence, which spoils them."""
+def _overshoot(gains: Array, rates: list[str]) -> str:
+    """What to say, given the gains from that step on, and the rates that can have raised them."""
     remedy = "Scale the states down."
     if np.isfinite(gains[0]):
         divisor = 2 * float(gains[np.isfinite(gains)].max())
         remedy = f"Divide step_size by {divisor:.2g} or more, or scale the states down."
+    if rates:
+        remedy += f" If learning made the sum grow, lower {' or '.join(rates)}."
     return (
-        f"run {run} overshoots at step {step}: the sum of step_size * feature^2 is {gains[0]:.3g}, "
-        f"and above 1 an update makes its own error larger. {remedy} "
+        f"the sum of step_size * feature^2 is {gains[0]:.3g}, and above 1 an unclipped update "
+        f"makes its own error larger. {remedy} "
         "For data in any units, reference.estimators has learners that never overshoot."
     )
 

@@ -99,9 +99,8 @@ class WindowLearner(StreamCutter[T]):
         features = mlp.forward(self.layers(), states)[-1]
         return backend.dot(features, self.head_weights()["head"][:, None])[..., 0]
 
-    def likely_causes(self, step: int) -> str:
-        moved = [name for name, used in self.rates_in_use().items() if used and step >= self.k]
-        return f"{' or '.join([*moved, 'the scale of the states'])} is too large"
+    def likely_causes(self, step: int) -> list[str]:
+        return [name for name, used in self.rates_in_use().items() if used and step >= self.k]
 
     def rates_in_use(self) -> dict[str, bool]:
         """Each setting that is a learning rate, and whether it moves anything."""
@@ -150,6 +149,11 @@ class WindowLearner(StreamCutter[T]):
         self.descent: Optimizer = self.new_optimizer(self.start_weights())
 
     def adjust(self) -> None:
+        for i, (old, new) in enumerate(zip(self.descent.betas, self.betas, strict=True)):
+            for moments in self.descent.moments.values() if new != old else ():
+                t = np.maximum(moments.steps, 1)  # Adam keeps sums. Their means must not change.
+                factor = (1 - new**t) / (1 - new) * (1 - old) / (1 - old**t)
+                moments[i][...] *= self.xp.asarray(factor, self.dtype)
         self.descent = self.new_optimizer(self.descent.moments)
 
     def shapes_to_check(self, n_runs: int) -> dict[str, tuple[int, ...]]:

@@ -167,6 +167,8 @@ class LwB(OnlineHeadLearner[PairTrace]):
     def check_counters(self) -> None:
         if checks.integer("position", self.position, least=0) >= self.cycle():
             raise ValueError(f"position is {self.position}, which is past the end of the cycle")
+        if [type(notes) for notes in self.memories] != [dict] * len(self.rngs):
+            raise ValueError("memories must hold a dict for each run")
         super().check_counters()
 
     def new_model(self, network: mlp.Network) -> Model:
@@ -234,4 +236,6 @@ def _copy_notes(notes: Any) -> Any:
     """A deep copy of what JSON can hold, far faster than `copy.deepcopy` on long lists."""
     if isinstance(notes, dict):
         return {name: _copy_notes(note) for name, note in notes.items()}
-    return list(map(_copy_notes, notes)) if isinstance(notes, list) else notes
+    if isinstance(notes, list):
+        return list(map(_copy_notes, notes))
+    return notes.copy() if isinstance(notes, np.ndarray) else notes

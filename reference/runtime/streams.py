@@ -6,7 +6,7 @@ import numpy as np
 
 from reference import osr, ten_state
 from reference.backend import Array
-from reference.runtime import checks, interrupts
+from reference.runtime import checks, device
 from reference.runtime.checkpoint import Resumable
 
 
@@ -26,11 +26,19 @@ class Stream(Resumable):
         """The next states (steps, n_inputs) and targets (steps,); with `seeds`, for each run."""
         steps = checks.integer("steps", steps, least=0)
         checks.size("steps", len(self.rngs), steps, self.n_inputs)
-        with interrupts.Held():
+        arrays = {name: array.copy() for name, array in self.arrays().items()}
+        generators, before = [rng.bit_generator.state for rng in self.rngs], self.steps
+        try:
             pieces = [self.advance(run, steps) for run in range(len(self.rngs))]
+            states, targets = zip(*pieces, strict=True)
             self.steps += steps
-        states, targets = zip(*pieces, strict=True)
-        return (np.stack(states), np.stack(targets)) if self.runs else pieces[0]
+            return (np.stack(states), np.stack(targets)) if self.runs else pieces[0]
+        except BaseException:  # Such as Ctrl-C. Steps that nobody got have not happened.
+            for rng, state in zip(self.rngs, generators, strict=True):
+                rng.bit_generator.state = state
+            device.scatter(self.arrays(), arrays)
+            self.steps = before
+            raise
 
 
 @dataclass(eq=False)

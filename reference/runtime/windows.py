@@ -106,8 +106,8 @@ class StreamCutter(Resumable, Generic[T]):
         """The length of the window that is now open."""
         raise NotImplementedError
 
-    def likely_causes(self, step: int) -> str:
-        """What can have made a run diverge at this step, if no overshoot was seen."""
+    def likely_causes(self, step: int) -> list[str]:
+        """The settings, other than γ, that have acted by this step and may be too large."""
         raise NotImplementedError
 
     # What a subclass may change.
@@ -181,6 +181,7 @@ class StreamCutter(Resumable, Generic[T]):
 
     def _count(self, steps: int, filled: int, trace: T) -> None:
         """Move on, and learn if the window is whole. A user's function raises before any change."""
+        # Through `vars`, since `__setattr__` would cost as much as a small step.
         before = {name: vars(self)[name] for name in ("steps", "filled", "deferred")}
         vars(self).update(steps=steps, filled=filled, deferred=0)
         if filled == 0:

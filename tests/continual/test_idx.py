@@ -139,3 +139,10 @@ def test_kerass_file_is_read_or_its_fault_is_named(tmp_path, replaced, message):
     write_keras(tmp_path / "mnist.npz", **replaced)
     with pytest.raises(ValueError, match=rf"mnist\.npz.*{message}"):
         read_folder(tmp_path)
+
+
+def test_stray_files_do_not_hide_the_one_whole_set(tmp_path):
+    written = write(tmp_path / "whole", prefix="qmnist-")
+    write(tmp_path / "partial", seed=1)
+    (tmp_path / "partial" / NAMES[0]).unlink()
+    assert_reads(tmp_path, written)

@@ -1,8 +1,11 @@
+import copy
+
 import autograd
 import numpy as np
 from hypothesis import given
 
 from reference.continual import mbpa
+from reference.continual.mbpa import MbPA
 from tests.continual import oracle
 from tests.continual.oracle import blobs, close, quickly, rngs
 
@@ -60,3 +63,19 @@ def test_replay_comes_once_for_every_so_many_examples_across_tasks():
     for size, replays in (4, 80 // 25), (0, 0):
         learner, *_ = trained(np.random.default_rng(0), replay_every=25, replay_size=size)
         assert learner.moments.steps.item() == 80 // 8 + replays
+
+
+def test_another_encoder_encodes_the_memory_anew():
+    inputs, labels = np.random.default_rng(0).random((40, 3)), np.arange(40) % 2
+    frozen, switched = (MbPA(3, widths=(6,), keys=keys, rng=0) for keys in ("frozen", "drifting"))
+    for learner in frozen, switched:
+        learner.learn(inputs, labels)
+    switched.keys = "frozen"
+    np.testing.assert_allclose(np.vstack(switched.memory_keys), np.vstack(frozen.memory_keys))
+
+
+def test_a_shallow_copy_learns_apart_from_its_original():
+    original, inputs = MbPA(3, widths=(6,), local_steps=0, rng=0), np.eye(3)
+    before = original.logits(inputs)
+    copy.copy(original).learn(inputs, [0, 1, 2])
+    np.testing.assert_array_equal(original.logits(inputs), before)

@@ -254,7 +254,8 @@ def test_a_bad_assignment_is_named_and_changes_nothing(name):
     for setting, value in resumable.settings().items():
         with pytest.raises((ValueError, TypeError), match=setting):
             setattr(resumable, setting, "nonsense")
-        setattr(resumable, setting, value)
+        if setting not in resumable.starting_settings:
+            setattr(resumable, setting, value)
         assert (snapshot(resumable), resumable.settings()) == before
 
 
@@ -286,3 +287,39 @@ def test_a_small_file_that_asks_for_much_memory_is_refused_before_it_gets_any(na
         assert tracemalloc.get_traced_memory()[1] < 10**6
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "value"),
+    [
+        ("OML", "step_size", 3e-3),
+        ("OML", "steps", -1),
+        ("OnlineSGD", "clip", 1.0),
+        ("RuleOML-Descent", "step_size", 1e-9),
+    ],
+)
+def test_an_assignment_that_could_not_take_effect_is_refused(name, setting, value):
+    with pytest.raises((AttributeError, ValueError), match=f"^{setting}"):
+        setattr(make(name), setting, value)
+
+
+@pytest.mark.parametrize("steps", [0, 3, 200])
+def test_new_betas_keep_the_means_that_adam_has_estimated(steps):
+    learner = make("OnlineSGD", betas=(0.5, 0.9), rng=0)
+    learner.run(*data(steps))
+
+    def means():
+        sums = learner.descent.moments["head"][:2]
+        totals = [sum(beta**i for i in range(max(steps, 1))) for beta in learner.betas]
+        return np.array([x / total for x, total in zip(sums, totals, strict=True)])
+
+    before = means()
+    learner.betas = (0.9, 0.999)
+    np.testing.assert_allclose(means(), before, rtol=1e-12)
+
+
+def test_load_names_a_setting_that_it_was_given_in_vain():
+    with pytest.raises(CheckpointError, match="OML has no setting lr"):
+        reloaded(make("OML"), lr=3)
+    with pytest.raises(CheckpointError, match="with other k: "):
+        reloaded(make("OML"), k=10)

@@ -179,3 +179,14 @@ def test_a_mask_is_noticed_however_deep_in_lists_it_lies():
         with pytest.raises(ValueError, match="states has masked entries"):
             make("OML", seeds=[0, 1]).run(states, [0.0, 1.0])
     assert make("OML", rng=0).run(rows[1:], [0.0]).shape == (1,)
+
+
+@pytest.mark.parametrize("steps", [2, 3])
+def test_a_column_of_states_is_never_one_stream_for_some_lengths_only(steps):
+    learner, column = OML(1, widths=(4,), seeds=[0, 1]), np.ones((steps, 1))
+    assert learner.predict(column[:, 0]).shape == (2, steps)
+    if steps == 2:
+        assert learner.predict(column).shape == (2, 1)
+    else:
+        with pytest.raises(ValueError, match=r"\(2, T, 1\)"):
+            learner.predict(column)

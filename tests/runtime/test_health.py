@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from reference.beyond.gradient_rules import Descent
-from reference.runtime.health import DivergenceWarning, OvershootWarning
+from reference.runtime.health import DivergenceWarning, Health, OvershootWarning
 from reference.runtime.oml import OML
 from tests.support import LEARNERS, assert_same_run, data, make
 
@@ -98,8 +98,8 @@ def test_a_large_first_error_from_given_weights_is_not_divergence():
 @pytest.mark.parametrize(
     ("settings", "blamed", "spared"),
     [
-        ({"learning_rate": 0}, "step_size of its rule, Descent", "learning_rate"),
-        ({"k": 30}, "step_size of its rule, Descent", "learning_rate"),
+        ({"learning_rate": 0}, "step_size of its rule (Descent)", "learning_rate"),
+        ({"k": 30}, "step_size of its rule (Descent)", "learning_rate"),
         ({"k": 1, "learning_rate": 0, "rule_learning_rate": 1}, "rule_learning_rate", " learning"),
     ],
 )
@@ -107,3 +107,18 @@ def test_only_settings_that_were_in_use_are_blamed(settings, blamed, spared):
     learner = make("RuleOML-Descent", rule=Descent(step_size=30.0), rng=0, **settings)
     message = messages(learner, *data(24))[DivergenceWarning]
     assert blamed in message and spared not in message
+
+
+def test_an_overshoot_names_the_learning_rate_only_once_that_has_acted():
+    states, targets = data(200)
+    late = messages(make("OML", learning_rate=1.0, rng=0), states, targets)
+    assert "lower learning_rate" in late[OvershootWarning]
+    early = messages(make("OML", learning_rate=1.0, rng=0), 100 * states, targets)
+    assert "learning_rate" not in early[OvershootWarning]
+
+
+def test_an_overshoot_after_a_divergence_is_not_reported():
+    stream, health = (np.zeros((1, 3, 1)), np.zeros((1, 3))), Health(1)
+    with pytest.warns(DivergenceWarning) as caught:
+        health.observe(0, stream, np.array([[0, 1e9, 1e9]]), np.array([[0, 0, 5.0]]), lambda _: [])
+    assert len(caught) == 1

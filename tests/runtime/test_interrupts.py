@@ -69,13 +69,27 @@ def test_after_ctrl_c_a_learner_is_at_its_steps_and_goes_on_as_if_nothing_had_ha
     assert len(stops) > 2 and signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
-def test_a_stream_is_at_its_steps_too():
+def test_an_interrupted_take_skips_no_step():
     for line in range(0, 90, 5):
-        stream, whole = (OnlineSineRegression(3, seeds=[0, 1]) for _ in range(2))
+        stream = OnlineSineRegression(3, seeds=[0, 1])
+        before = snapshot(stream)
         with pytest.raises(KeyboardInterrupt), signal_at(line):
             stream.take(50)
-        stream.take(100 - stream.steps), whole.take(100)
-        assert snapshot(stream) == snapshot(whole)
+        assert snapshot(stream) == before
+
+
+@pytest.mark.parametrize("method", ["step", "vjp"])
+def test_ctrl_c_stops_a_users_rule_at_once(method, monkeypatch):
+    learner = make("RuleOML-Descent", rng=0)
+
+    def stuck(*arguments):
+        signal.raise_signal(signal.SIGINT)
+        raise AssertionError("the rule went on")
+
+    monkeypatch.setattr(type(learner.rule), method, stuck)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        learner.run(*data(9))
+    assert caught.value.__context__ is None and learner.steps == 0
 
 
 def test_a_handler_that_saves_finds_a_whole_learner_and_the_run_goes_on():
