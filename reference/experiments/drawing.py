@@ -4,11 +4,13 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from reference.backend import Array
+from reference.experiments import figure_csv
 from reference.experiments.claims import FEWEST_RUNS, Protocol, interval, mean
 
 # Okabe and Ito's palette, which the common kinds of colour blindness keep apart.
@@ -53,15 +55,29 @@ def band(
     axes: Axes, x: Array, runs: Array, label: str, colour: str = "", log: bool = False, **style: Any
 ) -> None:
     """The mean of `runs`, (R, len(x)), and its 95% t interval; with `log`, the geometric mean."""
-    colour = colour or COLOURS[label]
-    axes.plot(x, mean(runs, log), color=colour, label=label, **style)
-    if len(runs) >= FEWEST_RUNS:
-        shade(axes, x, interval(runs, log), colour)
+    ends = interval(runs, log) if len(runs) >= FEWEST_RUNS else None
+    curve(axes, x, mean(runs, log), label, ends, color=colour or COLOURS[label], **style)
 
 
-def shade(axes: Axes, x: Array, ends: tuple[Array, Array], colour: str) -> None:
-    """An interval around a curve."""
-    axes.fill_between(x, *ends, color=colour, alpha=0.22, linewidth=0)
+def curve(
+    axes: Axes,
+    x: Array,
+    y: Array,
+    label: str,
+    ends: tuple[Array, Array] | None = None,
+    **style: Any,
+) -> None:
+    """A line or points, with any interval around them, in the figure and in its CSV file."""
+    axes.plot(x, y, label=label, **style)
+    if ends:
+        axes.fill_between(x, *ends, color=style["color"], alpha=0.22, linewidth=0)
+    figure_csv.note(axes, label.partition("\n")[0], np.ravel(x), np.ravel(y), ends)
+
+
+def level(axes: Axes, y: float, label: str, **style: Any) -> None:
+    """A dotted line across the axes, in the figure and in its CSV file."""
+    axes.axhline(y, label=label, **{"color": BLACK, "linestyle": ":", **style})
+    figure_csv.note(axes, label, "", y)
 
 
 def steps_axis(axes: Axes) -> None:

@@ -9,7 +9,9 @@ from typing import Any
 from reference.experiments import runner
 from reference.experiments.catalog import FigureModule
 from reference.experiments.jobs import Training
+from reference.experiments.own_runs import OwnRun
 from reference.experiments.run_setup import RunSetup
+from reference.experiments.sweep import Sweep
 
 
 def effects(figure: FigureModule, setup: RunSetup) -> dict[str, bool]:
@@ -32,9 +34,16 @@ def effects(figure: FigureModule, setup: RunSetup) -> dict[str, bool]:
     if setup.backend != "numpy":
         found[f"--backend {setup.backend}"] = differs_with(backend="numpy")
     trainings = [job for job in jobs.values() if isinstance(job, Training)]
+    own = [job.arguments for job in jobs.values() if isinstance(job, OwnRun)]
+    taken = {name for job in trainings for name in setup.overrides_for(job)}
+    taken |= {name for arguments in own for name in arguments["settings"]}
     for name, value in setup.overrides.items():
-        taken = any(name in setup.overrides_for(job) for job in trainings)
-        found[f"--set {shlex.quote(f'{name}={value}')}"] = taken
+        found[f"--set {shlex.quote(f'{name}={value}')}"] = name in taken
+    for spec in (learner.spec for learner in setup.learners if not learner.is_broken):
+        found[f"--learner {spec}"] = any(arguments["spec"] == spec for arguments in own)
+    if setup.sweep:
+        text = f"{setup.sweep[0]}={','.join(map(str, setup.sweep[1]))}"
+        found[f"--sweep {shlex.quote(text)}"] = isinstance(figure, Sweep)
     return found
 
 

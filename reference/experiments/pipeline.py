@@ -1,6 +1,5 @@
 """From figure modules to files: tune, train, draw, and judge the claims."""
 
-import io
 import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -8,18 +7,27 @@ from dataclasses import replace
 
 import numpy as np
 
-from reference.experiments import catalog, claims_file, drawing, options, runner, tuning
+from reference.experiments import (
+    catalog,
+    claims_file,
+    drawing,
+    figure_csv,
+    figure_image,
+    options,
+    own_learners,
+    runner,
+    tuning,
+)
 from reference.experiments.catalog import FigureModule
 from reference.experiments.claims import Report, adapted
 from reference.experiments.estimate import estimate
 from reference.experiments.jobs import Job, Training
-from reference.experiments.run_setup import RunSetup
+from reference.experiments.run_setup import NoMethodError, RunSetup
 from reference.experiments.store import write_beside_users
 from reference.experiments.workers import Workers
 
 NO_CAUSE = "no overshoot was seen before it, and the cause is not known"
-PNG_MARK = rb"\x89PNG.{33}pHYs\0\0\x10\xeb"
-"""How our images begin: they name no software, and have 110 dots an inch (0x10eb a metre)."""
+DEPARTURES = "--set", "--width", "--learner"
 
 
 def produce(
@@ -28,8 +36,8 @@ def produce(
 ) -> None:  # fmt: skip
     """Write the figures and their claims, doing only the work that the store does not hold."""
 
-    def run(jobs: list[Job], label: str) -> None:
-        runner.run(jobs, setup.store, workers, setup.pick(smoke=1, quick=5, thesis=60), label)
+    def run(jobs: list[Job], label: str, pool: Workers = workers) -> None:
+        runner.run(jobs, setup.store, pool, setup.pick(smoke=1, quick=5, thesis=60), label)
 
     def all_jobs() -> list[Job]:
         return [job for module in figures.values() for job in module.jobs(setup)]
@@ -61,11 +69,18 @@ def produce(
     # Searches that do not carry over are made on trained learners, so they wait for the others.
     for first in True, False:
         tuning.search_all([search for search in needed if search.carries_over == first], setup, run)
+    if setup.learners:  # They go first, so that a fault in one is seen at once.
+        own_learners.train(all_jobs(), setup, workers.slots(), run)
+        effects = {name: options.effects(module, setup) for name, module in figures.items()}
     run(all_jobs(), "Running")
     for name, module in figures.items():
-        diverged, report = divergences(module.jobs(setup), setup), module.report(setup)
+        try:
+            diverged, report = divergences(module.jobs(setup), setup), module.report(setup)
+        except NoMethodError as error:
+            print(f"Skipping {name}: {error}.", file=sys.stderr)
+            continue
         used = [option for option, matters in effects[name].items() if matters]
-        departures = [option for option in used if option.startswith(("--set", "--width"))]
+        departures = [option for option in used if option.startswith(DEPARTURES)]
         if borrowed & {search.name for search in catalog.searches([module], setup)}:
             departures.append("settings that were tuned at the quick scale")
         report = replace(report, protocol=report.protocol | adapted(*departures))
@@ -92,11 +107,15 @@ def _publish(name: str, report: Report, diverged: list[str], used: str, setup: R
         listing = "\n".join(f"- {line}" for line in diverged)
         report = replace(report, notes=f"{report.notes}\n\n{heading}\n\n{listing}".strip())
     drawing.say_protocol(report.figure, report.protocol, setup.scale)
-    image = io.BytesIO()
-    report.figure.savefig(image, format="png", metadata={"Software": None})
-    path = write_beside_users(setup.store.out / f"{name}.png", image.getvalue(), PNG_MARK)
-    claims_file.record(setup.store.out, name, setup.scale, report, used)
+    out, image = setup.store.out, figure_image.content(report.figure, setup.format)
+    path = write_beside_users(
+        out / f"{name}.{setup.format}", image, figure_image.MARKS[setup.format]
+    )
+    write_beside_users(
+        out / f"{name}.csv", figure_csv.content(name, report.figure), figure_csv.MARK
+    )
+    claims_file.record(out, name, setup.scale, report, used)
     verdicts = Counter(claim.verdict for claim in report.claims)
     tally = [f"{verdict}: {n}" for verdict, n in verdicts.items()]
     tally += [f"diverged runs: {len(diverged)}"] * bool(diverged)
-    print(f"{path}  {', '.join(tally)}")
+    print(f"{path}  {', '.join(tally)}".rstrip())

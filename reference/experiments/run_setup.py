@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from reference.experiments.jobs import Job, Settings, State, Training
+from reference.experiments.own_classes import OwnLearner
 from reference.experiments.store import Store
 
 T = TypeVar("T")
@@ -15,7 +16,7 @@ T = TypeVar("T")
 SCALES = ("smoke", "quick", "thesis")
 FIRST_TUNING_SEED = 1_000_000
 """Reported runs have seeds from 0, and tuning runs from here."""
-BOOKKEEPING = ("progress", "learner", "stream")
+BOOKKEEPING = ("progress", "learner", "stream", "sources")
 
 
 class NoMethodError(ValueError):
@@ -39,6 +40,11 @@ class RunSetup:
     """The settings that won each search, by its name."""
     offered: set[str] = field(default_factory=set)
     """Every name that `methods` was given."""
+    learners: Sequence[OwnLearner] = ()
+    failed: set[str] = field(default_factory=set)
+    """The curves on which one of those failed, as `own_learners.curve_of` names them."""
+    sweep: tuple[str, Sequence[Any]] | None = None
+    format: str = "png"
 
     def pick(self, *, smoke: T, quick: T, thesis: T) -> T:
         """The value for this scale."""

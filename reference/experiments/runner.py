@@ -37,7 +37,7 @@ def run(jobs: Iterable[Job], store: Store, workers: Workers, seconds: float, lab
             ready = sorted(ready[: OPEN_PER_SLOT * slots], key=lambda name: -time_left[name])
             for name in ready[: max(0, slots - len(running))]:
                 job = todo[name]
-                source = job.after if isinstance(job, Call) else job
+                source = job.after if type(job) is Call else job
                 state = store.load(source) if source else None
                 future = workers.executor.submit(sitting, job, name, state, seconds)
                 running[future] = name, time.monotonic()

@@ -19,6 +19,7 @@ from reference.runtime import npz
 from reference.runtime.checkpoint import DAMAGE
 
 VERSION = 1
+MOST_MARKED_BYTES = 2**26
 
 
 class Store:
@@ -81,14 +82,14 @@ class Store:
 def write_beside_users(path: Path, content: bytes, mark: bytes) -> Path:
     """Write to `path`, or to NAME-2, NAME-3, … if a user's own file is there. Return where.
 
-    A file is ours, and is replaced, if its beginning matches the regular expression `mark`.
+    A file is ours, and is replaced, if the regular expression `mark` matches from its start.
     """
 
     def is_free(path: Path) -> bool:
         if not path.is_file():
             return not path.exists()
         with path.open("rb") as file:
-            return re.match(mark, file.read(1024), re.DOTALL) is not None
+            return re.match(mark, file.read(MOST_MARKED_BYTES), re.DOTALL) is not None
 
     others = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
     free = next(filter(is_free, itertools.chain([path], others)))

@@ -10,9 +10,10 @@ from typing import Any
 
 from reference.experiments.jobs import Job, Settings
 from reference.experiments.run_setup import RunSetup
-from reference.runtime import npz
+from reference.experiments.store import write_beside_users
 
 VERSION = 1
+MARK = rb'\{"version": \d+, "trials": \d+,\s+"settings": '
 RECORDED = Path(__file__).with_name("winners")
 
 Grid = Mapping[str, Sequence[Any]]
@@ -96,5 +97,4 @@ def _write(path: Path, winner: Settings, tried: dict[str, float]) -> None:
     rows = ",\n".join(f"  [{score:.4g}, {settings}]" for score, settings in sorted(ranked)[:10])
     head = f'"version": {VERSION}, "trials": {len(tried)},\n "settings": {json.dumps(winner)}'
     path.parent.mkdir(exist_ok=True)
-    with npz.replacing(path) as file:
-        file.write(f'{{{head},\n "best": [\n{rows}\n]}}\n'.encode())
+    write_beside_users(path, f'{{{head},\n "best": [\n{rows}\n]}}\n'.encode(), MARK)

@@ -14,6 +14,7 @@ from reference.experiments.run_setup import FIRST_TUNING_SEED, RunSetup
 from reference.experiments.store import Store
 from tests.continual import folders
 from tests.continual.oracle import close
+from tests.experiments.support import check_numbers
 
 METHODS = [
     "Fine-tuning", "Joint", "GEM", "EWC", "LwF", "Progressive", "RCL", "CLEAR", "MbPA++", "MAML",
@@ -30,6 +31,8 @@ def folder(tmp_path):
 def test_the_group_draws_every_figure_and_measures_a_claim_on_every_method(tmp_path):
     assert main(["continual", "--scale", "smoke", "--out", str(tmp_path), "--workers", "1"]) == 0
     assert {path.stem for path in tmp_path.glob("*.png")} == set(catalog.load(["continual"]))
+    for figure in catalog.load(["continual"]):
+        check_numbers(tmp_path, figure)
     claims = json.loads((tmp_path / "claims.json").read_bytes())["claims"]
     assert all(claim["measured"] is not None for claim in claims)
     assert len({claim["id"] for claim in claims}) == len(claims)
@@ -58,7 +61,10 @@ def test_tuning_divides_the_training_images(folder):
 def test_a_link_to_one_file_stands_for_its_set(folder):
     for name in folders.NAMES:
         (folder / name).rename(blob := folder / f"blob{folders.NAMES.index(name)}")
-        (folder / name).symlink_to(blob)
+        try:
+            (folder / name).symlink_to(blob)
+        except OSError:
+            pytest.skip("making a link needs a privilege on Windows")
     by_file = images.source(folder / folders.NAMES[0], None)
     assert by_file["digest"] == images.source(folder, None)["digest"]
 

@@ -278,7 +278,7 @@ def test_the_manuals_recipe_learns_from_a_spreadsheets_csv(tmp_path, monkeypatch
             degrees, weather = rng.uniform(0, 30), rng.choice(["sun", "rain, heavy"])
             rentals = 10 * degrees + 200 * (weather == "sun")
             writer.writerow(["" if t % 50 == 7 else degrees, weather, rentals])
-    page = (ROOT / "docs/estimators.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/recipes.md").read_text(encoding="utf-8")
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names := {})
     assert names["score"].get() < 25
     assert names["model"].predict_one({"temperature": 20, "weather": "sun"}) == pytest.approx(

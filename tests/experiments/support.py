@@ -8,6 +8,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from reference.experiments import measures
@@ -59,6 +60,14 @@ def wait_for(condition):
 
 def results(out):
     return {path.name: path.read_bytes() for path in out.iterdir() if path.is_file()}
+
+
+def check_numbers(out, figure):
+    """Return the figure's CSV file, after checking that each row is one named point."""
+    rows = pd.read_csv(out / f"{figure}.csv")
+    assert len(rows) and rows[["panel", "method", "y_name", "y"]].notna().all(axis=None)
+    assert not rows.drop(columns=["y", "low", "high"]).duplicated().any()
+    return rows
 
 
 def run(out, *options):

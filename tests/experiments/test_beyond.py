@@ -16,6 +16,7 @@ from reference.experiments.jobs import Training
 from reference.experiments.thesis import yardstick
 from reference.runtime.oml import OML
 from reference.runtime.streams import OnlineSineRegression
+from tests.experiments.support import check_numbers
 from tests.support import assert_close
 
 FIGURES = "figure_optimality", "figure_excess", "figure_appendix_a", "figure_1_1"
@@ -25,6 +26,8 @@ def test_the_figures_are_drawn_and_the_headline_claims_measured(tmp_path):
     options = ["--scale", "smoke", "--steps", "300", "--workers", "1", "--out", str(tmp_path)]
     assert cli.main([*FIGURES, *options]) == 0
     assert {path.stem for path in tmp_path.glob("*.png")} == set(FIGURES)
+    for figure in FIGURES:
+        check_numbers(tmp_path, figure)
     claims = json.loads((tmp_path / "claims.json").read_text())["claims"]
     measured = {claim["id"]: claim["measured"] for claim in claims}
     assert None not in measured.values()

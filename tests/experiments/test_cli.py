@@ -5,13 +5,16 @@ import json
 import pytest
 
 from reference.experiments.cli import main
-from tests.experiments.support import results
+from tests.experiments.support import check_numbers, results
 
 
 def test_the_smoke_run_draws_every_figure_and_judges_its_claims(tmp_path):
     assert main(["--scale", "smoke", "--out", str(tmp_path)]) == 0
     figures = [f"figure_{number}" for number in ("4_3", "4_4", "4_5", "5_2", "6_1")]
-    assert set(results(tmp_path)) == {"claims.json", "claims.md", *(f"{f}.png" for f in figures)}
+    files = {f"{figure}.{suffix}" for figure in figures for suffix in ("png", "csv")}
+    assert set(results(tmp_path)) == {"claims.json", "claims.md", *files}
+    for figure in figures:
+        check_numbers(tmp_path, figure)
     written, text = json.loads(results(tmp_path)["claims.json"]), results(tmp_path)["claims.md"]
     assert written["version"] == 1
     assert {claim["figure"] for claim in written["claims"]} == set(figures)
@@ -53,6 +56,18 @@ def test_the_thesis_scale_estimates_before_it_starts(tmp_path, capsys):
         (["figure_4_3", "--set", "k=0"], "k must be at least 1"),
         (["--set", "k=10"], "what OML-k5 stands for"),
         (["--set", "k"], "NAME=VALUE"),
+        (["--format", "gif"], "--format"),
+        (["--learner", "mine"], "not MODULE:CLASS"),
+        (["--learner", "absent.mine:Mine"], "there is no module absent.mine in"),
+        (["--learner", "json:Mine"], "there is no class Mine in"),
+        (["--learner", "mine:Mine", "--scheduler", "x"], "cannot go with --scheduler"),
+        (["--sweep", "k="], "NAME=VALUE,VALUE"),
+        (["--sweep", "k=5,0"], "--sweep k=0: k must be at least 1"),
+        (["--sweep", "momentum=1,2"], "--sweep momentum"),
+        (["figure_4_5", "--sweep", "momentum=1,2"], "--sweep momentum"),
+        (["figure_4_3", "--methods", "OML", "--sweep", "buffer_size=9"], "--sweep buffer_size"),
+        (["--sweep", "k=1", "--sweep", "l1=1"], "one setting"),
+        (["--sweep", "l1=1", "--set", "l1=1"], "one setting"),
         (["--workers", "2", "--scheduler", "x"], "not allowed with"),
     ],
 )

@@ -1,10 +1,7 @@
-import io
-import re
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from matplotlib.figure import Figure
 
 from reference.experiments import (
     claims_file,
@@ -13,7 +10,6 @@ from reference.experiments import (
 from reference.experiments.cli import main
 from tests.experiments.support import (
     JOB,
-    ROOT,
     results,
     run,
 )
@@ -31,13 +27,6 @@ def test_a_divergence_with_no_overshoot_before_it_blames_nothing(overshot_at):
     unknown, overshot = pipeline.divergences([JOB], SimpleNamespace(result=lambda job: result))
     assert "not known" in unknown and "likely cause" not in unknown
     assert overshot == "OML, seed 1, diverged at step 7 (likely cause: the head overshot)"
-
-
-def test_our_images_are_told_from_those_that_a_user_draws():
-    ours = [path.read_bytes() for path in ROOT.glob("plots/**/figure_*.png")]
-    assert ours and all(re.match(pipeline.PNG_MARK, image, re.DOTALL) for image in ours)
-    Figure((1, 1), dpi=110).savefig(theirs := io.BytesIO())
-    assert not re.match(pipeline.PNG_MARK, theirs.getvalue(), re.DOTALL)
 
 
 def test_an_option_that_a_figure_ignores_is_named_and_changes_no_file(finished, copy, capsys):

@@ -50,6 +50,7 @@ def test_a_users_files_are_kept_and_ours_go_beside_them(finished, copy, capsys):
         "claims.md": b"# Claims\n\nMy notes.",
         "figure_4_5.png": b"\x89PNG\r\n\x1a\n" + bytes(99),
         "figure_4_5-2.png": b"",
+        "figure_4_5.csv": b"method,y\nmine,1\n",
         "runs/.gitignore": b"*.tmp\n",
     }
     for name, content in mine.items():
@@ -60,7 +61,12 @@ def test_a_users_files_are_kept_and_ours_go_beside_them(finished, copy, capsys):
         assert "claims-2.md" in said and "figure_4_5-3.png" in said and ".gitignore" in said
     assert {name: (copy / name).read_bytes() for name in mine} == mine
     ours, usual = results(copy), results(finished)
-    assert ours.keys() - mine.keys() == {"claims.json", "claims-2.md", "figure_4_5-3.png"}
+    assert ours.keys() - mine.keys() == {
+        "claims.json",
+        "claims-2.md",
+        "figure_4_5-3.png",
+        "figure_4_5-2.csv",
+    }
     assert ours["claims-2.md"] == usual["claims.md"]
     assert ours["figure_4_5-3.png"] == usual["figure_4_5.png"]
 

@@ -26,6 +26,16 @@ def test_a_staged_search_keeps_the_best_so_far_and_records_it(tmp_path):
     assert (record["settings"], record["best"][0]) == ({"a": 2, "b": 5}, [0, {"a": 2, "b": 5}])
 
 
+def test_a_users_file_among_the_winners_is_kept(tmp_path):
+    (folder := tmp_path / "winners").mkdir()
+    (folder / "toy.quick.json").write_bytes(b'{"mine": 1}')
+    search = tuning.Search("toy", [{"a": (1,)}], lambda trial: [], lambda jobs: 0.0)
+    for _ in range(2):
+        tuning.search_all([search], RunSetup(Store(tmp_path)), lambda jobs, label: None)
+    assert (folder / "toy.quick.json").read_bytes() == b'{"mine": 1}'
+    assert {path.name for path in folder.iterdir()} == {"toy.quick.json", "toy.quick-2.json"}
+
+
 def test_every_quick_search_has_a_recorded_winner_from_its_grid_and_unreported_seeds(tmp_path):
     setup = RunSetup(Store(tmp_path))
     modules = [

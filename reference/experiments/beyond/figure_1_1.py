@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.colors import LogNorm
 
 from reference.beyond import four_rooms
-from reference.experiments import drawing
+from reference.experiments import drawing, figure_csv
 from reference.experiments.beyond import rooms
 from reference.experiments.claims import Report, claim, summary, table
 from reference.experiments.jobs import Call, Job
@@ -46,6 +46,9 @@ def report(setup: RunSetup) -> Report:
             error.clip(1e-3), "Blues_r", LogNorm(1e-2, 10), origin="lower", extent=(-1, 1, -1, 1)
         )
         one.plot([-1, 1, np.nan, 0, 0], [0, 0, np.nan, -1, 1], color=drawing.BLACK, linewidth=2)
+        rows_at, columns_at = np.indices(error.shape)
+        names = {"x_name": "Column", "y_name": "Squared error"}
+        figure_csv.note(one, title, columns_at, error, None, row=rows_at, **names)
         one.set(title=title, xticks=[], yticks=[])
         one.spines[:].set_visible(True)
     maps[1].plot(0.5, 0.5, "o", color=drawing.ORANGE)

@@ -4,7 +4,7 @@ import numpy as np
 
 from reference.beyond.lamp_world import RingWorld
 from reference.beyond.recurrent_oml import RecurrentOML
-from reference.experiments import drawing, measures
+from reference.experiments import drawing, figure_csv, measures
 from reference.experiments.beyond import values
 from reference.experiments.claims import Report, claim, summary, table
 from reference.experiments.jobs import Job, Settings, Training
@@ -45,12 +45,13 @@ def report(setup: RunSetup) -> Report:
         drawing.band(left, curve["step"][0], curve["error"], name, colour, log=True)
         means = curve["total"][:, -1] / np.maximum(curve["visits"][:, -1], 1)
         drawing.band(right, places, means[..., 1], name, colour, marker=".")
-    left.axhline(limit, color=drawing.BLACK, linestyle=":", label="Best without memory")
+    drawing.level(left, limit, "Best without memory")
     left.set(ylabel="Mean squared error from the true values", yscale="log")
     drawing.steps_axis(left)
     left.legend(frameon=False, loc="upper right", ncols=2)
     left.margins(y=0.1)
     truth = right.plot(places, world.values()[:, 1], "kx", markersize=9, label="True value")
+    figure_csv.note(right, "True value", places, world.values()[:, 1])
     right.set(xlabel="Place (hidden from the learner)", ylabel="Value of stepping right")
     right.legend(handles=truth, frameon=False)
 

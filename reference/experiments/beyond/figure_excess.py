@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from reference.experiments import drawing
+from reference.experiments import drawing, figure_csv
 from reference.experiments.beyond import contenders, excess
 from reference.experiments.beyond.contenders import BEST, COLOURS
 from reference.experiments.claims import Report, claim, summary, table
@@ -48,15 +48,18 @@ def report(setup: RunSetup) -> Report:
     )
     share = np.maximum(oml["share"], 1e-12)
     for name, part in parts.items():
-        drawing.band(left, np.arange(len(GROUPS)), part / share, name, COLOURS[name], marker="o")
-    left.set_xticks(range(len(GROUPS)), GROUPS)
+        drawing.band(left, np.array(GROUPS), part / share, name, COLOURS[name], marker="o")
     left.set(xlabel="Visit to a function since it was replaced", ylabel="Mean squared error")
     left.legend(frameon=False)
     bars = right.barh(list(heads), [loss.mean() for loss in heads.values()], color=drawing.SKY)
     right.bar_label(bars, fmt="%.2f", padding=22)
     for row, loss in enumerate(heads.values()):
         right.plot(loss, np.full(len(loss), row), ".", color=drawing.BLUE)
-    right.axvline(oml["filter"].sum(axis=1).mean(), color=COLOURS[FILTER], label=FILTER)
+    filtered = oml["filter"].sum(axis=1)
+    right.axvline(filtered.mean(), color=COLOURS[FILTER], label=FILTER)
+    names = {"panel": "Heads on OML's features", "x_name": "Seed", "y_name": "Mean squared error"}
+    for name, loss in (heads | {FILTER: filtered}).items():
+        figure_csv.note(right, name, sine.seeds(setup), loss, None, **names)
     right.invert_yaxis()
     right.margins(x=0.15)
     right.set_xlabel("Mean squared error")

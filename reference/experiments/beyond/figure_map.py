@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from reference.backend import Array
-from reference.experiments import drawing
+from reference.experiments import drawing, figure_csv
 from reference.experiments.beyond.ring_variants import Rings
 from reference.experiments.claims import Claim, Report, adapted, claim, mean, table
 from reference.experiments.jobs import Job, Settings, Training
@@ -109,6 +109,9 @@ def report(setup: RunSetup) -> Report:
             f"LwB {mean(lwb[i, j], log=True):.0e}",
             f"OML {mean(oml[i, j], log=True):.0e}",
         )
+        cell = {"panel": list(RINGS)[i], "y_name": "Error, last quarter", "winner": winner}
+        means = [mean(error[i, j], log=True) for error in (lwb, oml)]
+        figure_csv.note(axes, ["LwB", "OML"], list(LEARNERS)[j], means, None, **cell)
         shade = shades.get(winner, drawing.GREY)
         axes.bar(j, 0.94, 0.96, bottom=i - 0.47, color=shade, alpha=0.35)
         axes.text(j, i, "\n".join((winner, *errors)), ha="center", va="center", fontsize=9)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from reference.backend import Array
-from reference.experiments import drawing
+from reference.experiments import drawing, figure_csv
 from reference.experiments.beyond.ring_variants import Audited
 from reference.experiments.claims import (
     FEWEST_RUNS,
@@ -72,8 +72,10 @@ def report(setup: RunSetup) -> Report:
             colour, marker = (drawing.GREEN, "s") if rule == SEQUENTIAL else (drawing.RED, "o")
             x, y = total["cost"], total[name]
             axes.plot(x, y, ".", color=colour, alpha=0.35)
-            if len(y) >= FEWEST_RUNS:
-                axes.vlines(x.mean(), *interval(y, log), color=colour)
+            ends = interval(y, log) if len(y) >= FEWEST_RUNS else None
+            if ends:
+                axes.vlines(x.mean(), *ends, color=colour)
+            figure_csv.note(axes, rule, x.mean(), mean(y, log), ends)
             legend = {THESIS: "Fixed m, as in the thesis", SEQUENTIAL: "Sequential test"}.get(rule)
             axes.plot(x.mean(), mean(y, log), marker, color=colour, label=legend)
         axes.set(xscale="log", xlabel="Verification steps for a proposal", ylabel=label)

@@ -7,7 +7,7 @@ from reference.continual import metrics
 from reference.continual.baselines import FineTuning, Joint
 from reference.continual.progressive import Progressive
 from reference.continual.rcl import RCL
-from reference.experiments import drawing
+from reference.experiments import drawing, figure_csv
 from reference.experiments.claims import Claim, Report, claim, summary, table
 from reference.experiments.continual import images, reporting, sequences
 from reference.experiments.continual.study import Method, Study, data
@@ -70,6 +70,7 @@ def report(setup: RunSetup) -> Report:
     for method, result in results.items():
         colour = reporting.colours(plan)[method]
         trade.scatter(sizes[method], final[method], color=colour, alpha=0.8)
+        figure_csv.note(trade, method, sizes[method], final[method], seed=plan.seeds())
         if "rewards" in result:
             rewards = result["rewards"].mean(axis=1)
             drawing.band(search, np.arange(1, rewards.shape[1] + 1), rewards, method, colour)

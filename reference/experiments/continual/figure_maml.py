@@ -52,17 +52,19 @@ def report(setup: RunSetup) -> Report:
         "MAML on the sinusoid", caption, columns=3, size=(13, 4.2)
     )
     first, grid = next(iter(results.values())), sinusoids.GRID
-    example.plot(grid, sinusoids.wave(first["wave"][0], grid), "k:", label="The wave")
-    example.plot(*first["points"][0].T, "k^")
+    wave, (x, y) = sinusoids.wave(first["wave"][0], grid), first["points"][0].T
+    drawing.curve(example, grid, wave, "The wave", color="k", linestyle=":")
+    drawing.curve(example, x, y, "Its samples", color="k", marker="^", linestyle="")
     example.set(title="The first test wave, after 10 steps", xlabel="x", ylabel="y")
     for method, result in results.items():
-        example.plot(grid, result["fits"][0, -1], color=colours[method])
+        drawing.curve(example, grid, result["fits"][0, -1], method, color=colours[method])
         for axes, runs in zip(panels, errors[method].swapaxes(0, 1), strict=True):
             drawing.band(axes, np.arange(runs.shape[1]), runs, method, colours[method], marker=".")
     for axes, shots in zip(panels, sinusoids.TEST_SHOTS, strict=True):
         axes.set(title=f"From {shots} points", xlabel="Gradient steps", ylabel="Mean squared error")
         axes.set_ylim(0, 4.5)
-    panels[0].plot(*zip(*PUBLISHED.items(), strict=True), "kx", label="MAML as published")
+    x, y = np.array(list(PUBLISHED.items())).T
+    drawing.curve(panels[0], x, y, "MAML as published", color="k", marker="x", linestyle="")
     panels[1].legend(*panels[0].get_legend_handles_labels(), frameon=False, loc="upper right")
 
     one_step = {method: runs[:, 1, 1] for method, runs in errors.items()}

@@ -57,7 +57,9 @@ def report(setup: RunSetup) -> Report:
     rows, scored = [], {}
     for method, result in results.items():
         colour, joint = reporting.colours(plan)[method], result["shuffled"][:, -1].mean(axis=1)
-        left.axhline(joint.mean(), color=colour, linestyle="--", linewidth=1)
+        drawing.level(
+            left, joint.mean(), f"{method}, shuffled", color=colour, linestyle="--", linewidth=1
+        )
         ranked = -np.sort(-result["activity"], axis=1)
         drawing.band(right, np.arange(1, ranked.shape[1] + 1), ranked, method, colour)
         measures = curves[method][:, -1], joint, active[method], (ranked == 0).mean(axis=1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reference.experiments import drawing
+from reference.experiments import drawing, figure_csv
 from reference.experiments.claims import Report, adapted, claim
 from reference.experiments.continual import tug_of_war
 from reference.experiments.jobs import Call, Job
@@ -38,6 +38,7 @@ def report(setup: RunSetup) -> Report:
                 arrows = *path[list(ARROWS_AT)].T, *pulls[list(ARROWS_AT), task].T
                 axes.quiver(*arrows, color=colour, angles="xy", scale_units="xy", scale=3, zorder=3)
         axes.plot(*path.T, color=drawing.BLACK, linewidth=1)
+        figure_csv.note(axes, title, *path.T, step=np.arange(len(path)))
         axes.plot(*path[0], "ko", *path[-1], "k*", markersize=9, zorder=4)
         axes.set(title=title, xlabel="w")
     panels[0].set(ylabel="b")

@@ -23,4 +23,4 @@ def lower_bound(setup: RunSetup) -> float:
 
 
 def draw_lower_bound(axes: Axes, bound: float) -> None:
-    axes.axhline(bound, color=drawing.BLACK, linestyle=":", linewidth=1, label="Lower bound")
+    drawing.level(axes, bound, "Lower bound", linewidth=1)

@@ -7,12 +7,13 @@ from math import ceil
 
 import numpy as np
 
+from reference.backend import Array
 from reference.experiments import drawing, measures
+from reference.experiments.benchmark import Benchmark
 from reference.experiments.claims import Claim, Protocol, Report, claim, summary, table
 from reference.experiments.jobs import Call, Job, State
 from reference.experiments.run_setup import RunSetup
 from reference.experiments.thesis import as_written, best_possible, sine
-from reference.experiments.tuning import Search
 
 RANKING = (
     ("OML", "Online-SGD"),
@@ -26,23 +27,49 @@ MOST_FILTER_STEPS = 1_000_000
 """The filter has nothing to learn over time, so a part of a long stream gives its mean loss."""
 
 
-def searches(setup: RunSetup) -> list[Search]:
-    return [sine.search(setup, method) for method in setup.methods(sine.LEARNERS)]
+def _stride(curves: State) -> int:
+    """How many pieces make a point."""
+    return ceil(curves["step"].shape[1] / MOST_POINTS)
+
+
+def _points(curves: State, stride: int = 0) -> tuple[Array, Array]:
+    """The step at which each point ends, (T,), and its mean running loss, (R, T)."""
+    ends, running, stride = (
+        curves["step"][0],
+        measures.running_loss(curves),
+        stride or _stride(curves),
+    )
+    bins = np.split(np.arange(len(ends)), range(stride, len(ends), stride))
+    means = np.stack([running[:, pieces].mean(axis=1) for pieces in bins], axis=1)
+    return ends[[pieces[-1] for pieces in bins]], means
+
+
+BENCHMARK = Benchmark(
+    figure="4.3",
+    problem="Online Sine Regression",
+    learners=sine.LEARNERS,
+    drawn=list(sine.LEARNERS),
+    baseline="OML",
+    trainings=sine.trainings,
+    tuning=lambda setup, methods: [sine.search(setup, method) for method in methods],
+    sizes=sine.sizes,
+    curve=_points,
+    curve_name="Running squared error",
+    limits=(0, 7),
+    final=measures.late_mean,
+    final_name="Loss, last tenth",
+)
+searches = BENCHMARK.searches
 
 
 def jobs(setup: RunSetup) -> list[Job]:
-    trainings = [
-        job for name in setup.methods(sine.LEARNERS) for job in sine.trainings(setup, name)
-    ]
-    return [*trainings, *_filters(setup)]
+    return [*BENCHMARK.jobs(setup), *_filters(setup)]
 
 
 def report(setup: RunSetup) -> Report:
-    curves = {
-        name: setup.gather(sine.trainings(setup, name)) for name in setup.methods(sine.LEARNERS)
-    }
+    curves = BENCHMARK.results(setup)
     longest = max(curves.values(), key=measures.length)
-    stride, end = ceil(longest["step"].shape[1] / MOST_POINTS), measures.length(longest)
+    stride, end = _stride(longest), measures.length(longest)
     filtered, bound = setup.stack(_filters(setup)), best_possible.lower_bound(setup)
     filter_loss = measures.late_mean(filtered, share=1)
     caption = (
@@ -54,14 +81,12 @@ def report(setup: RunSetup) -> Report:
     )
     figure, ((axes,),) = drawing.new_figure("Figure 4.3: Online Sine Regression", caption)
     for name, curve in curves.items():
-        ends, running = curve["step"][0], measures.running_loss(curve)
-        bins = np.split(np.arange(len(ends)), range(stride, len(ends), stride))
-        means = np.stack([running[:, pieces].mean(axis=1) for pieces in bins], axis=1)
-        drawing.band(axes, ends[[pieces[-1] for pieces in bins]], means, name)
+        drawing.band(axes, *_points(curve, stride), name, **BENCHMARK.style(setup, name))
     drawing.band(axes, np.array([0, end]), np.outer(filter_loss, [1, 1]), best_possible.FILTER)
     best_possible.draw_lower_bound(axes, bound)
     drawing.steps_axis(axes)
-    axes.set(ylabel="Running squared error", xlim=(0, end), ylim=(0, 7))
+    axes.set(ylabel=BENCHMARK.curve_name, xlim=(0, end), ylim=BENCHMARK.limits)
+    BENCHMARK.make_room(axes, (curves[name] for name in curves if name not in sine.LEARNERS))
     axes.legend(frameon=False, ncols=3, loc="upper right")
 
     rows = [
@@ -69,7 +94,7 @@ def report(setup: RunSetup) -> Report:
             name,
             drawing.count(steps),
             *(summary(measures.late_mean(measures.until(curve, steps), share=s)) for s in (0.1, 1)),
-            sine.describe(sine.trainings(setup, name)[0]),
+            sine.describe(BENCHMARK.runs(setup, name, {})[0]),
         )
         for steps in sorted(set(map(measures.length, curves.values())))
         for name, curve in curves.items()
@@ -79,8 +104,9 @@ def report(setup: RunSetup) -> Report:
     rows.append((best_possible.FILTER, span, "", summary(filter_loss), ""))
     rows.append(("Lower bound", "", "", f"{bound:.3g}", ""))
     header = "method", "steps", "loss, last tenth", "loss, whole run", "settings"
-    protocol = sine.protocol(setup, curves)
-    return Report(figure, claims_on(curves, protocol), table(header, rows), protocol=protocol)
+    protocol = sine.protocol(setup, BENCHMARK.ours(curves))
+    ours = Report(figure, claims_on(curves, protocol), table(header, rows), protocol=protocol)
+    return BENCHMARK.compared(setup, curves, ours)
 
 
 def _filters(setup: RunSetup) -> list[Call]:

@@ -152,10 +152,9 @@ def _linear_probes(setup: RunSetup, name: str) -> list[Call]:
 def _draw(axes: Axes, errors: dict[str, Array], zero: float) -> None:
     for name, error in errors.items():
         ids, colour = np.arange(1, error.shape[2] + 1), drawing.COLOURS[name]
-        axes.plot(ids, error.mean(axis=(0, 1)), ".-", color=colour, label=name)
-        if len(error) >= FEWEST_RUNS:
-            drawing.shade(axes, ids, crossed_interval(error), colour)
-    axes.axhline(zero, color=drawing.BLACK, linestyle=":", label="Predicting 0")
+        ends = crossed_interval(error) if len(error) >= FEWEST_RUNS else None
+        drawing.curve(axes, ids, error.mean(axis=(0, 1)), name, ends, color=colour, marker=".")
+    drawing.level(axes, zero, "Predicting 0")
     axes.set_ylim(0, 2 * zero)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 
 from reference.backend import Array
-from reference.experiments import drawing
+from reference.experiments import drawing, figure_csv
 from reference.experiments.claims import Claim, Report, claim, summary, table
 from reference.experiments.jobs import Job, State
 from reference.experiments.run_setup import RunSetup
@@ -44,7 +44,9 @@ def report(setup: RunSetup) -> Report:
     figure, grid = drawing.new_figure(title, caption, len(results), len(COLUMNS), size)
     for row, (name, result) in zip(grid, results.items(), strict=True):
         shades = LinearSegmentedColormap.from_list(name, ["#E4E4E4", drawing.COLOURS[name], "k"])
-        for axes, picture in zip(row, result["pictures"][0], strict=True):
+        for axes, picture, panel in zip(row, result["pictures"][0], COLUMNS, strict=True):
+            units = np.arange(len(picture))
+            figure_csv.note(axes, name, units, picture, panel=panel, x_name="Unit", y_name="Value")
             axes.imshow(_square(picture), cmap=shades, norm=PowerNorm(0.5, 0, 1))
             axes.set(xticks=[], yticks=[])
             axes.spines[:].set_visible(True)

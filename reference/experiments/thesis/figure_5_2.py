@@ -2,44 +2,36 @@
 
 import numpy as np
 
-from reference.experiments import drawing
 from reference.experiments.claims import Claim, Report, claim
 from reference.experiments.jobs import Call, Job, State
 from reference.experiments.run_setup import RunSetup
 from reference.experiments.thesis import as_written, ring_methods, ring_runs
 from reference.experiments.thesis.ring_methods import NEAR_ZERO, STRAY
-from reference.experiments.tuning import Search
 
 METHODS = ("OML-k5", "OML-k25")
-
-
-def searches(setup: RunSetup) -> list[Search]:
-    return ring_methods.searches(setup, setup.methods(METHODS))
+BENCHMARK = ring_methods.benchmark("5.2", METHODS)
+searches = BENCHMARK.searches
 
 
 def jobs(setup: RunSetup) -> list[Job]:
-    methods = setup.methods(METHODS)
-    trainings = [job for method in methods for job in ring_methods.trainings(setup, method)]
-    return [*trainings, *(_gradients(setup) if "OML-k25" in methods else ())]
+    has_long_window = "OML-k25" in BENCHMARK.methods(setup)
+    return [*BENCHMARK.jobs(setup), *(_gradients(setup) if has_long_window else ())]
 
 
 def report(setup: RunSetup) -> Report:
-    curves = {
-        name: setup.gather(ring_methods.trainings(setup, name)) for name in setup.methods(METHODS)
-    }
+    every = BENCHMARK.results(setup)
+    curves = {name: every[name] for name in BENCHMARK.ours(every)}
     title = "Figure 5.2: OML on ten states"
     caption = f"{ring_methods.sizes(setup)} {ring_methods.HOW_DRAWN}"
-    figure, (row,) = drawing.new_figure(title, caption, 1, len(curves), (9, 4.6), sharey=True)
-    row[0].set_ylabel("Squared error on all ten states")
-    for axes, (name, curve) in zip(row, curves.items(), strict=True):
-        ring_methods.draw(axes, curve, ring_methods.LABELS[name], drawing.COLOURS[name])
+    figure = ring_methods.panels(setup, BENCHMARK, every, (title, caption), 9)
     protocol = ring_methods.protocol(setup, curves)
-    claims = as_written.RING.judge(_claims, curves, protocol)
+    claims = as_written.RING.judge(_claims, curves, protocol) if curves else []
     if "OML-k25" in curves:
         text = "Gradients vanish over 25 steps (the share that reaches the window's first head)"
         share = setup.gather(_gradients(setup))["share"]
         claims.append(claim("ring-gradients-vanish", text, share, below=0.1, log=True))
-    return Report(figure, claims, ring_methods.notes(setup, curves), protocol=protocol)
+    ours = Report(figure, claims, ring_methods.notes(setup, BENCHMARK, every), protocol=protocol)
+    return BENCHMARK.compared(setup, every, ours)
 
 
 def _gradients(setup: RunSetup) -> list[Call]:

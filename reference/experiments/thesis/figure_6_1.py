@@ -2,47 +2,31 @@
 
 import numpy as np
 
-from reference.experiments import drawing
 from reference.experiments.claims import Claim, Report, adapted, claim
-from reference.experiments.jobs import Job, State
+from reference.experiments.jobs import State
 from reference.experiments.run_setup import RunSetup
 from reference.experiments.thesis import as_written, ring_methods
-from reference.experiments.tuning import Search
 
 CONTROL = adapted("a control that the thesis does not have")
-
-
-def searches(setup: RunSetup) -> list[Search]:
-    return ring_methods.searches(setup, setup.methods(ring_methods.LEARNERS))
-
-
-def jobs(setup: RunSetup) -> list[Job]:
-    return [
-        job
-        for method in setup.methods(ring_methods.LEARNERS)
-        for job in ring_methods.trainings(setup, method)
-    ]
+BENCHMARK = ring_methods.benchmark("6.1", ring_methods.LEARNERS)
+searches, jobs = BENCHMARK.searches, BENCHMARK.jobs
 
 
 def report(setup: RunSetup) -> Report:
-    curves = {
-        name: setup.gather(ring_methods.trainings(setup, name))
-        for name in setup.methods(ring_methods.LEARNERS)
-    }
+    every = BENCHMARK.results(setup)
+    curves = {name: every[name] for name in BENCHMARK.ours(every)}
     title = "Figure 6.1: Learning with Backtracking on ten states"
     caption = (
         f"{ring_methods.sizes(setup)} {ring_methods.HOW_DRAWN} The control is not in the "
         "thesis. It updates every 5 steps: 11 times as often as LwB proposes."
     )
-    figure, (row,) = drawing.new_figure(title, caption, 1, len(curves), (11, 4.6), sharey=True)
-    row[0].set_ylabel("Squared error on all ten states")
-    for axes, (name, curve) in zip(row, curves.items(), strict=True):
-        ring_methods.draw(axes, curve, ring_methods.LABELS[name], drawing.COLOURS[name])
+    figure = ring_methods.panels(setup, BENCHMARK, every, (title, caption), 11)
     protocol = ring_methods.protocol(setup, curves)
     if list(curves) == ["Unverified"]:
         protocol |= CONTROL
     claims = as_written.RING.judge(_claims, curves, protocol) if "LwB" in curves else []
-    return Report(figure, claims, ring_methods.notes(setup, curves), protocol=protocol)
+    ours = Report(figure, claims, ring_methods.notes(setup, BENCHMARK, every), protocol=protocol)
+    return BENCHMARK.compared(setup, every, ours)
 
 
 def _claims(curves: dict[str, State]) -> list[Claim]:

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from math import ceil
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from reference.backend import Array
 from reference.experiments import drawing
+from reference.experiments.benchmark import Benchmark
 from reference.experiments.claims import TINY, Protocol, mean, summary, table
 from reference.experiments.jobs import Job, Settings, State, Training
 from reference.experiments.run_setup import RunSetup
@@ -28,6 +31,8 @@ PIECE = 275
 """Steps between snapshots of the error: whole cycles of every learner here."""
 DECAY = 0.995
 """Of the running error in Figures 5.2 and 6.1, for each step."""
+LIMITS = 1e-8, 30
+COLUMNS = 4
 
 LEARNERS: dict[str, tuple[type[Learner], Settings]] = {
     "OML-k5": (OML, {"k": 5}),
@@ -178,7 +183,7 @@ def draw(axes: Axes, curves: State, label: str, colour: str) -> None:
     axes.plot(x, runs.T, color="#9A9A9A", linewidth=0.35, alpha=0.7, zorder=0)
     drawing.band(axes, x, runs, label, colour, log=True, linewidth=0.8)
     axes.axhline(NEAR_ZERO, color=drawing.BLACK, linestyle=":", linewidth=1)
-    axes.set(yscale="log", title=label, xlim=(0, x[-1]), ylim=(1e-8, 30))
+    axes.set(yscale="log", title=label, xlim=(0, x[-1]), ylim=LIMITS)
     drawing.steps_axis(axes)
 
 
@@ -199,7 +204,48 @@ HOW_DRAWN = (
 )
 
 
-def notes(setup: RunSetup, curves: Mapping[str, State]) -> str:
+def benchmark(figure: str, drawn: Iterable[str]) -> Benchmark:
+    """Of a figure that draws these methods."""
+    return Benchmark(
+        figure=figure,
+        problem="Ten states",
+        learners={name: learner for name, (learner, _) in LEARNERS.items()},
+        drawn=list(drawn),
+        baseline="OML-k25",
+        trainings=trainings,
+        tuning=searches,
+        sizes=sizes,
+        curve=lambda curves: (curves["step"][0], running_error(curves)),
+        curve_name="Squared error on all ten states",
+        limits=LIMITS,
+        final=late_error,
+        final_name="Error, last quarter",
+        log=True,
+    )
+
+
+def panels(
+    setup: RunSetup,
+    bench: Benchmark,
+    curves: Mapping[str, State],
+    text: tuple[str, str],
+    width: float,
+) -> Figure:
+    """A figure with a panel for each method, given its title and caption."""
+    rows = ceil(len(curves) / COLUMNS)
+    shape, size = (rows, ceil(len(curves) / rows)), (width, 4.6 + 3 * (rows - 1))
+    figure, grid = drawing.new_figure(*text, *shape, size, sharey=True)
+    for axes, (name, curve) in zip(grid.flat, curves.items(), strict=False):
+        draw(axes, curve, LABELS.get(name, name), bench.style(setup, name)["colour"])
+    bench.make_room(grid[0, 0], (curves[name] for name in curves if name not in LEARNERS))
+    for axes in grid.flat[len(curves) :]:
+        axes.set_visible(False)
+    for axes in grid[:, 0]:
+        axes.set_ylabel(bench.curve_name)
+    return figure
+
+
+def notes(setup: RunSetup, bench: Benchmark, curves: Mapping[str, State]) -> str:
     """A table of each method's errors and settings."""
     header = (
         "method",
@@ -212,13 +258,13 @@ def notes(setup: RunSetup, curves: Mapping[str, State]) -> str:
     )
     rows = [
         (
-            LABELS[name],
+            LABELS.get(name, name),
             summary(first_near_zero(curve), log=True),
             summary(curve["error"].min(axis=1), log=True),
             summary(late_error(curve), log=True),
             summary(last_quarter(curve).max(axis=1), log=True),
             summary(stray_share(curve)),
-            sine.describe(trainings(setup, name)[0]),
+            sine.describe(bench.runs(setup, name, {})[0]),
         )
         for name, curve in curves.items()
     ]

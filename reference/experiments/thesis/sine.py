@@ -6,7 +6,7 @@ from typing import Any
 
 from reference.experiments import drawing, measures
 from reference.experiments.claims import Claim, Protocol, claim, is_moving
-from reference.experiments.jobs import Call, Settings, State, Training
+from reference.experiments.jobs import Call, Job, Settings, State, Training
 from reference.experiments.run_setup import RunSetup
 from reference.experiments.thesis import as_written
 from reference.experiments.thesis.as_written import ADAM, BIASES, RATES, RULE_SCALE
@@ -211,10 +211,11 @@ def _is_still_learning(setup: RunSetup, method: str) -> bool:
     return cut_short and is_moving(now, halfway)
 
 
-def describe(training: Training) -> str:
-    """The settings that a training ran with, for a table."""
-    shown = sorted(training.settings.keys() - {"widths", "backend"})
-    return ", ".join(f"{name}={training.settings[name]}" for name in shown)
+def describe(job: Job) -> str:
+    """The settings that a learner was given, for a table."""
+    settings = job.settings if isinstance(job, Training) else job.arguments["settings"]
+    shown = sorted(settings.keys() - {"widths", "backend"})
+    return ", ".join(f"{name}={settings[name]}" for name in shown)
 
 
 def sizes(setup: RunSetup) -> str:

@@ -1,0 +1,102 @@
+"""`--learner`, with real worker processes."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from reference.experiments import claims_file, own_learners, runner
+from reference.experiments.cli import main
+from reference.experiments.own_classes import OwnLearner
+from reference.experiments.run_setup import RunSetup
+from reference.experiments.store import Store
+from reference.experiments.thesis.figure_4_3 import BENCHMARK
+from tests.experiments.support import check_numbers
+
+SMALL = ["--scale", "smoke", "--steps", "550", "--workers", "1", "--out", "out"]
+MINE = """
+import os
+import reference
+
+class OML(reference.OML):
+    pass
+
+class Constant:
+    def __init__(self, n_inputs, rng):
+        pass
+
+    def run(self, states, targets):
+        import helper
+        return 0 * targets + helper.VALUE
+
+class Crash(Constant):
+    def run(self, states, targets):
+        os._exit(0)
+"""
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.py").write_text(MINE)
+    Path("helper.py").write_text("VALUE = 0")
+
+
+def test_failures_are_named_once_and_the_rest_is_drawn_and_compared(capsys):
+    Path("broken.py").write_text("import sys\nsys.exit('no licence')")
+    learners = [f"--learner={spec}" for spec in ("broken:X", "mine:Crash", "mine.py:OML")]
+    assert main(["figure_4_3", "--methods", "OML", *learners, *SMALL]) == 1
+    broken, crash = (line for line in capsys.readouterr().err.splitlines() if "error:" in line)
+    assert "broken:X" in broken and "SystemExit: no licence (broken.py, line 2)" in broken
+    assert "mine:Crash" in crash and "process died" in crash
+    curves = check_numbers(Path("out"), "figure_4_3").groupby("method").y.apply(list)
+    assert set(curves.index) == {"OML", "mine:OML", "Bayes filter", "Lower bound"}
+    assert curves["mine:OML"] == curves["OML"]
+    (claim,) = claims_file.read(Path("out"))["claims"]
+    assert claim["interval"] == [0, 0] and claim["options"] == "--steps 550 --learner mine:OML"
+    assert "; --learner mine:OML" in claim["protocol"]
+
+
+def test_runs_are_reused_until_the_module_or_one_that_it_imports_is_edited():
+    def loss():
+        learners = own_learners.examine([OwnLearner(str(Path.cwd()), "mine:Constant")])
+        setup = RunSetup(Store(Path("out")), "smoke", n_seeds=1, n_steps=99, learners=learners)
+        (job,) = BENCHMARK.runs(setup, "Constant", {})
+
+        def run(jobs, label, pool):
+            runner.run(jobs, setup.store, pool, 1, label)
+
+        with setup.store.locked():
+            own_learners.train([job], setup, 1, run)
+        return setup.result(job)["loss"].mean(), setup.store.path(job).stat().st_mtime_ns
+
+    def edit(path, old, new):  # Neither its size nor its time gives the edit away.
+        before = path.stat()
+        path.write_text(path.read_text().replace(old, new))
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+    first = loss()
+    assert loss() == first
+    edit(Path("helper.py"), "0", "9")
+    assert (second := loss()[0]) > first[0] + 20
+    edit(Path("mine.py"), "0 * targets", "9 * targets")
+    assert loss()[0] > second + 20
+
+
+def test_methods_keeps_every_class_unless_it_names_some():
+    learners = [OwnLearner("", "a:A", "A"), OwnLearner("", "b:B", "B")]
+    assert own_learners.selection([], learners) == []
+    assert own_learners.selection(["OML"], learners) == ["OML", "A", "B"]
+    assert own_learners.selection(["OML", "b:B"], learners) == ["OML", "B"]
+
+
+def test_classes_that_share_a_name_are_told_apart():
+    specs = "a:Mine", "b:Mine", "a:Mine", "a:LwB", "a:Other"
+    named = own_learners.named([OwnLearner("", spec) for spec in specs])
+    assert [learner.name for learner in named] == ["a:Mine", "b:Mine", "a:LwB", "Other"]
+
+
+def test_more_classes_than_colours_still_look_different():
+    setup = RunSetup(Store(Path()), learners=[OwnLearner("", "", f"M{i}") for i in range(20)])
+    styles = {tuple(BENCHMARK.style(setup, name).values()) for name in BENCHMARK.methods(setup)}
+    assert len(styles) == 24

@@ -1,0 +1,54 @@
+"""docs/recipes.md as it is written. tests/estimators runs the recipe for river."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from reference.experiments import claims_file
+from reference.experiments.cli import main
+from tests.experiments.support import ROOT, check_numbers
+
+PAGE = (ROOT / "docs/recipes.md").read_text(encoding="utf-8")
+_, MINE, WEIGHTS = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+AGAINST, SWEEP = (line.split() for line in re.findall(r"^python run_all.py (.*)", PAGE, re.M))
+SMALL = ["--scale", "smoke", "--steps", "1000", "--workers", "1"]
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.py").write_text(MINE, encoding="utf-8")
+
+
+def test_my_method_is_compared_with_oml_on_the_sines_and_the_ring():
+    assert main([*AGAINST, *SMALL, "figure_5_2", "--methods", "OML,OML-k25"]) == 0
+    claims = {claim["id"]: claim for claim in claims_file.read(Path("mine"))["claims"]}
+    for number in "4.3", "5.2":
+        rows = check_numbers(Path("mine"), f"figure_{number.replace('.', '_')}")
+        assert "MyLearner" in set(rows.method)
+        assert claims[f"own-{number}-MyLearner-beats-oml"]["interval"]
+    assert "paired difference from OML" in Path("mine/claims.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("command", "file", "values"),
+    [
+        (SWEEP, "figure_4_3_sweep_k.pdf", [5, 25, 100]),
+        ([*AGAINST, "--sweep", "rate=0.1,0.5"], "figure_4_3_sweep_rate.png", [0.1, 0.5]),
+    ],
+)
+def test_a_sweep_has_a_curve_and_a_final_loss_for_each_value(command, file, values):
+    assert main([*command, *SMALL]) == 0
+    rows = check_numbers(Path("mine"), Path(file).stem)
+    final = rows[rows.panel == "At the end"]
+    assert final.x.tolist() == values and final.y.nunique() == rows.method.nunique() == len(values)
+    assert Path("mine", file).exists()
+
+
+def test_pytorchs_weights_give_pytorchs_predictions():
+    torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+    torch.manual_seed(0)
+    exec(WEIGHTS, names := {})
+    theirs = names["head"](names["network"](names["states"]))[:, 0].tolist()
+    assert names["learner"].predict(names["states"].numpy()) == pytest.approx(theirs, abs=1e-6)
