@@ -16,8 +16,9 @@ from reference.crosscheck.api import (
 from reference.crosscheck.catalog import OPERATIONS
 from reference.crosscheck.mistakes import MISTAKES
 from reference.crosscheck.report import Report
+from reference.crosscheck.streams import check_stream
 
 __all__ = [
-    "MISTAKES", "OPERATIONS", "Report", "assert_matches", "cases", "check", "compare", "expected",
-    "export", "replay", "specification",
+    "MISTAKES", "OPERATIONS", "Report", "assert_matches", "cases", "check", "check_stream",
+    "compare", "expected", "export", "replay", "specification",
 ]  # fmt: skip

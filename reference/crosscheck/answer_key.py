@@ -1,14 +1,16 @@
 """What a case's outputs should be, and how far rounding can move each. See docs/tolerances.md."""
 
 import math
+from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from reference.backend import Array
-from reference.crosscheck.operation import SETTINGS, Arrays, Case, Operation
+from reference.crosscheck.arrays import layers_of
+from reference.crosscheck.operation import OWN, SETTINGS, SMALL, Arrays, Case, Operation
 from reference.crosscheck.precision import FORMATS
-from reference.crosscheck.suite import SMALL
 
 NUDGE = 2.0**-30
 """Far below any margin, and far above float64's own rounding."""
@@ -22,9 +24,21 @@ class AnswerKey(NamedTuple):
     case: Case
     expected: Arrays
     scales: dict[str, float]
+    drifts: dict[str, float]  # For each unit of error in β₂ᵗ, which no program keeps coarsely.
 
     def tolerance(self, name: str, precision: str) -> float:
-        return FORMATS[precision].tolerance(self.scales[name])
+        drift = min(FORMATS[precision].unit, FORMATS["float32"].unit) * self.drifts[name]
+        return FORMATS[precision].tolerance(self.scales[name]) + drift
+
+    def shares(self, arrays: Arrays, precision: str) -> dict[str, float]:
+        """Each array's largest error, as a share of its tolerance. Above 1 it is wrong."""
+        return {
+            name: largest(arrays[name] - wanted) / self.tolerance(name, precision)
+            for name, wanted in self.expected.items()
+        }
+
+    def worst(self, arrays: Arrays, precision: str) -> float:
+        return max(self.shares(arrays, precision).values())
 
 
 def answers(operation: Operation, inputs: Arrays) -> Arrays:
@@ -45,16 +59,65 @@ def measure(operation: Operation, case: Case) -> AnswerKey:
     a random share of itself, up to ±NUDGE: that finds arrays in which large terms cancel.
     """
     expected, rng = answers(operation, case.inputs), np.random.default_rng(0)
-    moves = dict.fromkeys(expected, 0.0)
+    moves, near, there = dict.fromkeys(expected, 0.0), case.inputs, expected
+    if case.name.startswith(OWN):  # Step off any kink, where a jump would pass for a slope.
+        there = answers(operation, near := _nudged(case.inputs, 1024 * NUDGE, rng))
     for _ in range(8 if case.size < SMALL else 2):
-        nudged = {
-            name: x if name in SETTINGS else x * rng.uniform(1 - NUDGE, 1 + NUDGE, x.shape)
-            for name, x in sorted(case.inputs.items())
-        }
-        for name, moved in answers(operation, nudged).items():
-            moves[name] = max(moves[name], largest(moved - expected[name]) / NUDGE)
+        for name, moved in answers(operation, _nudged(near, NUDGE, rng)).items():
+            moves[name] = max(moves[name], largest(moved - there[name]) / NUDGE)
+    for terms in _cancelled(operation, case.inputs):
+        moves = {name: move + largest(terms[name]) / 2 for name, move in moves.items()}
     steps = max((len(expected[name]) for name in operation.stepwise), default=1)
     scales = {name: steps**0.5 * largest(expected[name]) + move for name, move in moves.items()}
     if not np.isfinite(list(scales.values())).all():
         raise ValueError(f"the specification's own outputs are not finite on the case {case.name}")
-    return AnswerKey(case, expected, scales | {name: 0.0 for name in DECISIONS if name in scales})
+    drifted = expected
+    if "beta2" in case.inputs:
+        errors = {"beta2": case.inputs["beta2"] * (1 - NUDGE), "drift": np.array(NUDGE)}
+        with np.errstate(all="ignore"):
+            drifted = operation.wrong(case.inputs | errors, frozenset())
+    drifts = {name: largest(drifted[name] - x) / NUDGE for name, x in expected.items()}
+    return AnswerKey(case, expected, scales | dict.fromkeys(DECISIONS, 0.0), drifts)
+
+
+def across_kinks(operation: Operation, key: AnswerKey, precision: str) -> list[Arrays]:
+    """The other answers that a right program may give, if rounding can take it across a kink.
+
+    The inputs move by so little that, but for a kink, the outputs would use a quarter of their
+    tolerance. Each move is also made in reverse.
+    """
+    size = FORMATS[precision].safety * FORMATS[precision].unit / 4
+    moved = (
+        answers(operation, _nudged(key.case.inputs, sign * size, np.random.default_rng(seed)))
+        for seed, sign in product(range(8), (1, -1))
+    )
+    return [arrays for arrays in moved if key.worst(arrays, precision) > 0.6]
+
+
+def times(inputs: Arrays, name: str, factor: float) -> Arrays:
+    """The inputs, with one of them, if it is there, times a factor. For a decay β, 1 − β is."""
+    if name in ("beta1", "beta2"):
+        return inputs | {name: np.maximum(1 - factor * (1 - inputs[name]), 0)}
+    return {n: factor * x if n == name else x for n, x in inputs.items()}
+
+
+def visibility(operation: Operation, key: AnswerKey, name: str, precision: str) -> float:
+    """The share of the tolerance that an input takes up when it is a tenth too high or too low."""
+    outputs = (answers(operation, times(key.case.inputs, name, factor)) for factor in (0.9, 1.1))
+    return min(key.worst(arrays, precision) for arrays in outputs)
+
+
+def _cancelled(operation: Operation, inputs: Arrays) -> Iterator[Arrays]:
+    """Outputs of the size of terms that cancel in the 2019 objective, however the inputs move."""
+    if "held_out_inputs" in inputs:  # The inner steps may all but erase the head's gradient.
+        yield operation.wrong(inputs, frozenset(["first_order"]))
+    if "held_out_labels" in inputs:  # p − 1 is rounded as 1 is, however small it has become.
+        labels = (inputs["held_out_labels"] + 1) % len(layers_of(inputs)[-1].bias)
+        yield answers(operation, inputs | {"held_out_labels": labels})
+
+
+def _nudged(inputs: Arrays, size: float, rng: np.random.Generator) -> Arrays:
+    return {
+        name: x if name in SETTINGS else x * (1 + size * rng.uniform(-1, 1, x.shape))
+        for name, x in sorted(inputs.items())
+    }

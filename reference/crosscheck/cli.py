@@ -3,16 +3,18 @@
 import argparse
 import importlib
 import json
+import re
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
 
-from reference.crosscheck import api
+from reference.crosscheck import api, reading
 from reference.crosscheck.catalog import OPERATIONS
 from reference.crosscheck.operation import Candidate
+from reference.crosscheck.options import CONVENTIONS
 from reference.crosscheck.precision import FORMATS
 from reference.crosscheck.report import Report
 
@@ -20,7 +22,7 @@ USAGE = """%(prog)s MODULE:FUNCTION [OPERATION] [options]
        %(prog)s MODULE:FUNCTION --replay FOLDER [options]
        %(prog)s export OPERATION FOLDER [options]
        %(prog)s compare FOLDER [RESULTS] [options]"""
-DRAWING = ("seed", "n_inputs", "widths", "k", "m")
+DRAWING = ("seed", "n_inputs", "widths", "k", "m", "inputs")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -47,7 +49,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(args: argparse.Namespace) -> Report | None:
     drawing = {name: value for name in DRAWING if (value := getattr(args, name)) is not None}
-    options: dict[str, Any] = {"precision": args.precision}
+    if args.inputs:
+        drawing["inputs"] = reading.inputs(Path(args.inputs))
+    options = {name: getattr(args, name) for name in ("precision", "conventions")}
+    options["fixed"] = dict(args.fixed)
     match args.words:
         case ["export", operation, folder] if not (args.replay or args.save or args.json):
             api.export(operation, folder, **options, **drawing)
@@ -89,6 +94,13 @@ def _widths(text: str) -> list[int]:
         raise argparse.ArgumentTypeError(f"expected integers like 64,64, not {text!r}") from None
 
 
+def _fixed(text: str) -> list[tuple[str, float]]:
+    try:
+        return [(name.strip(), float(x)) for name, x in (y.split("=") for y in text.split(","))]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected values like max_c=1, not {text!r}") from None
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="python -m reference.crosscheck",
@@ -101,6 +113,10 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("words", nargs="+", metavar="ARGUMENT", help="as in one of the forms above")
     add("--precision", type=str.lower, choices=FORMATS, help="default: the coarsest dtype returned")
+    listed, words = partial(add, action="extend", default=[]), re.compile(r"\w+").findall
+    listed("--conventions", type=words, metavar="C,C", help=f"any of {', '.join(CONVENTIONS)}")
+    listed("--fixed", type=_fixed, metavar="NAME=VALUE,...", help="give every case these values")
+    add("--inputs", metavar="FILE", help="check your own arrays, from a .npz file")
     add("--json", action="store_true", help="print the report as JSON")
     add("--save", metavar="FOLDER", help="write the smallest failing case there")
     add("--replay", metavar="FOLDER", help="use the cases that were saved or exported there")

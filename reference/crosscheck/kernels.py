@@ -8,15 +8,8 @@ import numpy as np
 from reference import adam, mlp, pln, reverse_mode, window
 from reference.backend import namespace
 from reference.crosscheck import margins, wrong_kernels
-from reference.crosscheck.operation import (
-    LAYERS,
-    Arrays,
-    Operation,
-    Recipe,
-    buffers_for,
-    layers_of,
-    named,
-)  # fmt: skip
+from reference.crosscheck.arrays import LAYERS, indices, layers_of, named, network_of
+from reference.crosscheck.operation import MATTERS, Arrays, Operation, Recipe
 from reference.runtime import checks
 
 THESIS = Recipe("thesis", "the thesis's size", 51, (400,) * 5, 25, 50, coarsest="float16")
@@ -35,11 +28,17 @@ SHAPES = (
 )  # fmt: skip
 RULE = {"head": "d", "step_size": "d", "l1": "d"}
 ADAM_SETTINGS = {"beta1": "", "beta2": "", "epsilon": ""}
+ADAM_MATTERS = (
+    replace(MATTERS, widths=(2,)).showing("epsilon", beta2=0.875, epsilon=64),
+    MATTERS.showing("beta1", beta1=0.125, beta2=0.125, epsilon=2**-7),
+    MATTERS.showing("beta2", beta1=0.625, beta2=0.125, epsilon=2**-7),
+)
+"""One step that is in proportion to 1/ε; and two, with memories so short that a tenth shows."""
 
 
 def compute_mlp(inputs: Arrays) -> Arrays:
     layers = layers_of(inputs)
-    activations, grads = mlp.forward(layers, inputs["states"]), buffers_for(layers)
+    activations, grads = mlp.forward(layers, inputs["states"]), network_of(inputs).layers
     mlp.vjp(layers, activations, inputs["grad_features"], grads)
     return {"features": activations[-1]} | named(grads, "grad_")
 
@@ -82,7 +81,7 @@ PLN_STEP = Operation(
         Recipe("small", "a step large enough to show every term"),
         Recipe("below_power", "a size just below a power of two", widths=(31,)),
         Recipe("above_power", "a size just above a power of two", widths=(257,)),
-        THESIS, DEAD, replace(ZEROS, purpose="sign(0) = 0"),
+        THESIS, DEAD, replace(ZEROS, purpose="sign(0) = 0"), MATTERS.showing("target"),
     ),
     ("widths",), wrong_kernels.pln_step, wrong_kernels.STEP_SLIPS,
 )  # fmt: skip
@@ -92,7 +91,7 @@ def compute_window(inputs: Arrays) -> Arrays:
     clip = checks.number("clip", float(inputs["clip"]), "(0, inf)") if "clip" in inputs else None
     layers, rule = layers_of(inputs), pln.Rule(inputs["step_size"], inputs["l1"], clip)
     trace = window.forward(layers, inputs["head"], rule, inputs["states"], inputs["targets"])
-    grad_rule = reverse_mode.gradient(layers, trace, grads := buffers_for(layers))
+    grad_rule = reverse_mode.gradient(layers, trace, grads := network_of(inputs).layers)
     return {
         "predictions": trace.predictions,
         "next_head": trace.heads[-1],
@@ -137,7 +136,11 @@ WINDOW_CLIPPED = replace(
     name="window_clipped",
     contract={**WINDOW.contract, "clip": ""},
     draw=partial(draw_window, clipped=True),
-    recipes=(*WINDOW.recipes, Recipe("idle_clip", "a clip that is never reached", trait="idle")),
+    recipes=(
+        *WINDOW.recipes,
+        Recipe("idle_clip", "a clip that is never reached", trait="idle"),
+        MATTERS.showing("clip", step_size=8, l1=2**-7),
+    ),
     slips=(*wrong_kernels.CLIP_SLIPS, *WINDOW.slips),
 )
 
@@ -147,10 +150,18 @@ def compute_adam(inputs: Arrays) -> Arrays:
     beta1, beta2 = (checks.number(b, float(inputs[b]), "[0, 1)") for b in ("beta1", "beta2"))
     rate, epsilon = float(inputs["learning_rate"]), float(inputs["epsilon"])
     moments = adam.start(parameters)
+    if "step" in inputs:  # The specification keeps sums, where Kingma and Ba keep means.
+        moments.steps[...] = indices("step", inputs, 2**53)
+        moments.first[...] = inputs["first_moment"] / (1 - beta1)
+        moments.second[...] = inputs["second_moment"] / (1 - beta2)
     for gradient in inputs["gradients"]:
         adam.step(parameters, gradient, moments, rate, (beta1, beta2), epsilon)
         path.append(parameters.copy())
-    return {"next_parameters": namespace(parameters).stack(path)}
+    outputs = {"next_parameters": namespace(parameters).stack(path)}
+    if "step" in inputs:
+        outputs["next_first_moment"] = (1 - beta1) * moments.first
+        outputs["next_second_moment"] = (1 - beta2) * moments.second
+    return outputs
 
 
 def draw_adam(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
@@ -164,14 +175,22 @@ def draw_adam(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
     if recipe.trait == "settings":
         settings = {"learning_rate": 0.5, "beta1": 0.75, "beta2": 0.875, "epsilon": 0.5}
     arrays = {"parameters": margins.near_one(rng, size), "gradients": gradients}
+    if recipe.shows:  # From zero, the parameters are nothing but the steps.
+        arrays["parameters"][:] = gradients[1:, ::2] = 0
+        settings["learning_rate"] = 0.5
     return arrays | {name: np.array(value) for name, value in settings.items()}, np.inf
 
+
+REST = {"gradients": 0, "first_moment": 0, "learning_rate": 1024, "epsilon": 0.5}
+NEAR_ONE = replace(MATTERS, name="near_one", purpose="made to matter, close to 1").showing(
+    "beta2", "beta1", beta1=0.9, beta2=0.999
+)
 
 ADAM = Operation(
     "adam", {"parameters": "P", "gradients": "k P", "learning_rate": "", **ADAM_SETTINGS},
     compute_adam, draw_adam,
     (
-        Recipe("k1", "the first step, where the bias correction is largest", k=1),
+        Recipe("k1", "one step: the bias correction is largest at first", k=1),
         Recipe("k2", "the first use of the moments", k=2),
         Recipe("k25", "a size just above a power of two", widths=(257,), k=25, coarsest="float16"),
         Recipe("k100", "many steps", widths=(31,), k=100, coarsest="float32"),
@@ -179,6 +198,29 @@ ADAM = Operation(
         Recipe("near_epsilon", "gradients about as small as ε", trait="tiny", coarsest="float32"),
         Recipe("exact_zeros", "gradients that are exactly zero", trait="zeros"),
         Recipe("other_settings", "large steps, and no setting at its default", trait="settings"),
+        Recipe("at_rest", "a huge rate, but no gradient to follow", trait="rest", values=REST),
+        ADAM_MATTERS[0], *(replace(recipe, k=2) for recipe in ADAM_MATTERS[1:]),
+        replace(NEAR_ONE, k=40, coarsest="float32"),
     ),
     ("widths", "k"), wrong_kernels.adam, wrong_kernels.ADAM_SLIPS, stepwise=("next_parameters",),
 )  # fmt: skip
+
+
+def draw_adam_resumed(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
+    inputs, margin = draw_adam(recipe, rng)
+    # Where a setting is to matter, the gradients so far were small, and the correction is over.
+    size = inputs["gradients"][0] / (256 if recipe.shows else 1)
+    first, second = margins.near_one(rng, 2, len(size))
+    state = {"first_moment": size * first / 2, "second_moment": size**2 * abs(second)}
+    step = 100_000 if recipe.shows else rng.integers(1, 4 if recipe.trait else 1000)
+    return inputs | state | {"step": np.array(float(step))}, margin
+
+
+ADAM_RESUMED = replace(
+    ADAM,
+    name="adam_resumed",
+    contract={**ADAM.contract, "first_moment": "P", "second_moment": "P", "step": ""},
+    draw=draw_adam_resumed,
+    recipes=(*(x for x in ADAM.recipes if "beta" not in x.name), NEAR_ONE),
+    slips=(*ADAM.slips, "state_lost_at_boundary/moments", "state_lost_at_boundary/count"),
+)

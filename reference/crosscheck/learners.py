@@ -1,25 +1,19 @@
 """The operations `oml` and `lwb`: the specification's loops, started from given parameters."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from reference import lwb, mlp, oml, pln, proposals
+from reference import adam, baselines, lwb, mlp, oml, pln, proposals
 from reference.backend import Array, namespace
 from reference.crosscheck import margins, wrong_learners
-from reference.crosscheck.kernels import ADAM_SETTINGS, RULE, THESIS, ZEROS
-from reference.crosscheck.operation import (
-    LAYERS,
-    Arrays,
-    Operation,
-    Recipe,
-    layers_of,
-    named,
-    whole,
-)
-from reference.model import Model, Optimizer, start_moments
+from reference.crosscheck.arrays import LAYERS, learned, named, network_of, whole, with_values
+from reference.crosscheck.kernels import ADAM_MATTERS, ADAM_SETTINGS, NEAR_ONE, RULE, THESIS, ZEROS
+from reference.crosscheck.operation import Arrays, Operation, Recipe
+from reference.model import Model, Optimizer
 from reference.runtime import checks
 
 EPSILON = 0.25
@@ -32,23 +26,41 @@ VERDICTS = {
     "overflow": ("overflow", "accept"),
 }
 """What each cycle of `lwb` is built to end in, by the recipe's trait."""
+GAINS = {"epsilon_matters": 1024, "l1_matters": 256, "beta2_near_one": 0.25}
+"""Factors on the learning rate, that make up for a large ε or a long run."""
+
+
+@dataclass(frozen=True)
+class Conventional(Optimizer):
+    """Adam, on gradients that conventions have scaled."""
+
+    factors: dict[str, Array | float] = field(default_factory=dict)
+
+    def step(self, values: Arrays, gradients: Arrays) -> None:
+        super().step(values, {name: g * self.factors.get(name, 1) for name, g in gradients.items()})
 
 
 def build(inputs: Arrays) -> tuple[Model, Optimizer]:
     """Copies of the given parameters, on the device and in the dtype of the inputs."""
-    layers, xp = layers_of(inputs), namespace(inputs["head"])
     if not (inputs["step_size"].min() > 0 and inputs["l1"].min() >= 0):
         raise ValueError(
             "step_size must be above 0, and l1 at least 0: Adam moves their logarithms"
         )
-    flat = xp.concatenate([array.reshape(-1) for layer in layers for array in layer])
-    network = mlp.Network(flat, [len(layers[0].weight), *(len(bias) for _, bias in layers)])
+    xp = namespace(inputs["head"])
     logs = xp.log(xp.stack([inputs["step_size"], inputs["l1"]]))
-    model = Model(network, inputs["head"].copy(), logs)
+    model = Model(network_of(inputs), inputs["head"].copy(), logs)
+    return model, start_adam(model, inputs)
+
+
+def start_adam(model: Model | baselines.Regressor, inputs: Arrays) -> Optimizer:
     beta1, beta2 = (checks.number(x, float(inputs[x]), "[0, 1)") for x in ("beta1", "beta2"))
     rate = checks.number("learning_rate", float(inputs.get("learning_rate", 0)))
     epsilon = checks.number("epsilon", float(inputs["epsilon"]), "[1e-37, inf)")
-    return model, Optimizer(start_moments(model), rate, None, (beta1, beta2), epsilon)
+    share = 1 / whole("k", inputs) if "mean_loss" in inputs else 1
+    of_network = learned(model.network, inputs).flat * (1 if "replay_indices" in inputs else share)
+    moments = {name: adam.start(array) for name, array in model.arrays().items()}
+    factors: dict[str, Array | float] = {"network": of_network, "rule": share}
+    return Conventional(moments, rate, None, (beta1, beta2), epsilon, factors=factors)
 
 
 def at_rates(rates: Sequence[float]) -> lwb.Propose:
@@ -58,17 +70,22 @@ def at_rates(rates: Sequence[float]) -> lwb.Propose:
     return proposals.Proposer(lambda draft: draft.descend(next(remaining)), (), unused_rng)
 
 
-def final_state(model: Model) -> Arrays:
-    rule = model.rule()
-    arrays = {"next_head": model.head, "next_step_size": rule.step_size, "next_l1": rule.l1}
+def final_state(model: Model | baselines.Regressor) -> Arrays:
+    arrays = {"next_head": model.head}
+    if isinstance(model, Model):
+        arrays |= {"next_step_size": model.rule().step_size, "next_l1": model.rule().l1}
     return arrays | named(model.network.layers, "next_")
+
+
+def window_length(inputs: Arrays) -> int:
+    if len(inputs["targets"]) % (k := whole("k", inputs)):
+        raise ValueError(f"states must hold whole windows of k = {k} steps")
+    return k
 
 
 @np.errstate(all="ignore")
 def compute_oml(inputs: Arrays) -> Arrays:
-    (model, optimizer), k = build(inputs), whole("k", inputs)
-    if len(inputs["targets"]) % k:
-        raise ValueError(f"states must hold whole windows of k = {k} steps")
+    (model, optimizer), k = build(inputs), window_length(inputs)
     predictions = oml.run(model, optimizer, inputs["states"], inputs["targets"], k)
     return {"predictions": predictions} | final_state(model)
 
@@ -95,10 +112,16 @@ class Stream:
         layers, _ = margins.network(replace(recipe, coarsest="float32"), sample, rng)
         rule = margins.rule(mlp.forward(layers, sample)[-1], 2 * length, 0.4, rng)
         settings = {"k": recipe.k, "beta1": 0.9, "beta2": 0.999, "epsilon": EPSILON}
-        self.rate = 0.5 / max(sum(recipe.sizes[:-1]), 8)
+        self.rate = GAINS.get(recipe.trait, 1) * 0.5 / max(sum(recipe.sizes[:-1]), 8)
         self.start = named(layers) | {name: np.array(float(x)) for name, x in settings.items()}
         self.start["head"] = margins.first_head(recipe, rng)
         self.start |= {"step_size": rule.step_size, "l1": rule.l1}
+
+    def begin(self, **more: ArrayLike) -> tuple[Model, Optimizer]:
+        """Add inputs, and return the learner that they describe."""
+        self.start |= {name: np.array(x, float) for name, x in more.items()}
+        self.start = with_values(self.start, self.recipe.values)
+        return build({name: np.array(x) for name, x in self.recipe.values.items()} | self.start)
 
     def track(self, model: Model) -> tuple[Array, Array]:
         """Add a window whose gradient will be taken, and return it."""
@@ -144,27 +167,30 @@ class Stream:
         return target
 
 
-@np.errstate(all="ignore")
+def count_updates(recipe: Recipe) -> int:
+    """How many windows or cycles a case has."""
+    special = {"epsilon_matters": 1, "l1_matters": 1, "beta2_near_one": max(2, 48 // recipe.k)}
+    return special.get(recipe.trait, 2 if recipe.k > 10 or recipe.shows else 3)
+
+
 def draw_oml(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
-    n_windows = 2 if recipe.k > 10 else 3
+    n_windows = count_updates(recipe)
     stream = Stream(recipe, length := n_windows * recipe.k, rng)
     cuts = sorted({1, recipe.k, length - 1}) if recipe.trait == "cut" else []
-    stream.start |= {"learning_rate": np.array(stream.rate), "cuts": np.array(cuts, float)}
-    model, optimizer = build(stream.start)
+    model, optimizer = stream.begin(learning_rate=stream.rate, cuts=cuts)
     for _ in range(n_windows):
         oml.run(model, optimizer, *stream.track(model), recipe.k)
     return stream.inputs()
 
 
-@np.errstate(all="ignore")
 def draw_lwb(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
-    verdicts = VERDICTS.get(recipe.trait, ("reject", "accept"))
+    usual = ("accept",) * count_updates(recipe) if recipe.shows else ("reject", "accept")
+    verdicts = VERDICTS.get(recipe.trait, usual)
     stream = Stream(recipe, len(verdicts) * (recipe.k + recipe.m), rng)
     special = {"tie": 0.0, "overflow": RUINOUS}
     rates = [special.get(verdict, stream.rate * rng.uniform(1, 2)) for verdict in verdicts]
-    stream.start |= {"m": np.array(float(recipe.m)), "learning_rates": np.array(rates)}
-    model, optimizer = build(stream.start)
-    for verdict, rate in zip(verdicts, rates, strict=True):
+    model, optimizer = stream.begin(m=recipe.m, learning_rates=rates)
+    for verdict, rate in zip(verdicts, stream.start["learning_rates"], strict=True):
         tracked = stream.track(model)
         trace = model.unroll(*tracked)
         before = replace(model, head=trace.heads[-1])
@@ -179,22 +205,21 @@ def draw_lwb(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
 
 _CONTRACT = {"states": "T n", "targets": "T", **LAYERS, **RULE, "k": "", **ADAM_SETTINGS}
 _ZEROS = replace(ZEROS, purpose="exact zeros in the head, ReLUs and gradients", coarsest="float32")
-_CAVEAT = "a wrong gradient or optimiser can pass. Check window and adam too, or use float32."
 _FINE = partial(Recipe, coarsest="float32")
+_MATTERS = (*ADAM_MATTERS, replace(NEAR_ONE, n_inputs=6, widths=(16,), coarsest="float32", tries=3))
 
 OML_OPERATION = Operation(
     "oml", _CONTRACT | {"learning_rate": "", "cuts": "c"}, compute_oml, draw_oml,
     (
-        Recipe("k1", "an outer step after every sample", 2, (3,), 1),
+        Recipe("k1", "a step of Adam after every sample", 2, (3,), 1),
         Recipe("k2", "the shortest window with a second-order term", 2, (3,), 2),
         Recipe("stream", "three windows in one piece", 3, (4, 4), trait="whole"),
         Recipe("stream_cut", "the same stream, cut in and between windows", 3, (4, 4), trait="cut"),
         _ZEROS,
         _FINE("k25", "the thesis's window; sizes beside powers of two", 7, (17, 31, 9), 25),
-        replace(THESIS, coarsest="float32"),
+        replace(THESIS, coarsest="float32"), *_MATTERS,
     ),
     ("n_inputs", "widths", "k"), wrong_learners.oml, wrong_learners.OML_SLIPS, ("predictions",),
-    _CAVEAT,
 )  # fmt: skip
 
 LWB_OPERATION = Operation(
@@ -205,8 +230,8 @@ LWB_OPERATION = Operation(
         Recipe("overflow", "a proposal whose loss is not finite", 2, (3,), 2, 2, "overflow"),
         _FINE("backtrack", "Adam's state must be restored twice", trait="backtrack"),
         _ZEROS,
-        replace(THESIS, k=5, coarsest="float32"),
+        replace(THESIS, k=5, coarsest="float32"), *_MATTERS,
     ),
     ("n_inputs", "widths", "k", "m"), wrong_learners.lwb, wrong_learners.LWB_SLIPS,
-    ("predictions",), _CAVEAT,
+    ("predictions",),
 )  # fmt: skip

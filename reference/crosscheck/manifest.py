@@ -10,19 +10,19 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from reference.crosscheck import catalog, reading
+from reference.crosscheck import options, reading
 from reference.crosscheck.answer_key import answers
-from reference.crosscheck.operation import Case, Operation
+from reference.crosscheck.operation import OWN, Case, Operation
 from reference.crosscheck.precision import FORMATS
+from reference.crosscheck.reading import MAX_NUMBERS
 from reference.crosscheck.results import Fault
 from reference.runtime import checks, npz
 
 Folder: TypeAlias = str | os.PathLike[str]
 
-FORMAT, VERSION = "oml-reference-crosscheck", 1
+FORMAT, VERSION = "oml-reference-crosscheck", 2
+"""Version 2 adds `conventions` and `fixed`. A folder that needs nothing new is still version 1."""
 MAX_BYTES = 2**20
-MAX_NUMBERS = 2**27
-"""The most numbers in the inputs of all of a folder's cases: 1 GB."""
 
 
 def write(
@@ -46,7 +46,13 @@ def write(
             entry[part] = {name: array.shape for name, array in arrays.items()}
         (root / "results" / case.name).mkdir(parents=True)
         entries.append(entry)
-    header = {"format": FORMAT, "version": VERSION, "operation": operation.name}
+    header: dict[str, Any] = {"format": FORMAT, "version": 1, "operation": operation.name}
+    if operation.conventions or operation.fixed or any(case.name == OWN for case in cases):
+        header |= {
+            "version": VERSION,
+            "conventions": operation.conventions,
+            "fixed": operation.fixed,
+        }
     with npz.replacing(root / "manifest.json") as file:
         file.write(
             json.dumps(header | {"precision": precision, "cases": entries}, indent=1).encode()
@@ -72,9 +78,12 @@ def read(folder: Folder) -> tuple[Operation, list[Case], str | None]:
 
 def _parse(content: Any, root: Path) -> tuple[Operation, list[Case], str | None]:
     checks.choice("format", _field(content, "format", str), (FORMAT,))
-    if (version := _field(content, "version", int)) != VERSION:
-        raise ValueError(f"it has version {version}, and this release reads version {VERSION}")
-    operation = catalog.find(_field(content, "operation", str))
+    if (version := _field(content, "version", int)) not in (1, VERSION):
+        raise ValueError(f"it has version {version}, and this release reads up to {VERSION}")
+    if version == VERSION and not {"conventions", "fixed"} <= content.keys():
+        raise ValueError("it has version 2, but lacks the field 'conventions' or 'fixed'")
+    chosen = content.get("conventions", ()), content.get("fixed")
+    operation = options.adapted(_field(content, "operation", str), *chosen)
     precision = content.get("precision")
     if precision is not None:
         checks.choice("precision", precision, FORMATS)

@@ -54,6 +54,8 @@ def network(
     recipe: Recipe, states: Array, rng: np.random.Generator
 ) -> tuple[list[mlp.Layer], float]:
     """Layers whose biases keep every ReLU away from its kink on these states; and the margin."""
+    if "no_bias" in recipe.values or recipe.shows:  # A bias from zero shows each step taken.
+        return _network_without_biases(recipe, states, rng)
     layers, margin, hidden = [], np.inf, states
     for width in recipe.widths:
         weight = normal(rng, hidden.shape[-1], width)
@@ -70,6 +72,27 @@ def network(
         if recipe.trait == "zeros":
             weight[:, 1::4] = bias[1::4] = 0
         layers.append(mlp.Layer(weight, bias))
+        margin, hidden = min(margin, least), mlp.forward(layers[-1:], hidden)[-1]
+    return layers, margin
+
+
+def _network_without_biases(
+    recipe: Recipe, hidden: Array, rng: np.random.Generator
+) -> tuple[list[mlp.Layer], float]:
+    """As `network`, but it is each unit's weights that are drawn again."""
+
+    def draw(below: Array, width: int) -> Array:
+        units = normal(rng, width, below.shape[-1])
+        units[0] *= np.sign(below[0] @ units[0])  # One is on at first: no gradient is all zero.
+        units[1::2] = -abs(units[1::2]) if recipe.trait == "dead" else units[1::2]
+        units[1::4] *= recipe.trait != "zeros"
+        return units / _size_of_sums(below, units.T)
+
+    layers, margin = [], np.inf
+    for width in recipe.widths:
+        of_units = partial(lambda below, units: from_zero(units @ below.T).min(axis=1), hidden)
+        units, least = safest(partial(draw, hidden, width), of_units, recipe)
+        layers.append(mlp.Layer(units.T.copy(), np.zeros(width)))
         margin, hidden = min(margin, least), mlp.forward(layers[-1:], hidden)[-1]
     return layers, margin
 
@@ -116,7 +139,7 @@ def head_and_targets(
     The errors are chosen first, and the targets follow. Given the errors, each entry of the head
     moves on its own, and so can be drawn again on its own.
     """
-    k = len(features)
+    k, rule = len(features), pln.Rule._make(map(recipe.values.get, rule._fields, rule))
 
     def from_clip(errors: Array) -> Array:
         if rule.clip is None:

@@ -1,13 +1,13 @@
 """What an operation consists of: a contract, a specification, cases and wrong variants."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from reference import mlp
 from reference.backend import Array, to_host
+from reference.crosscheck.arrays import count_layers
 from reference.runtime import checks
 
 Arrays: TypeAlias = dict[str, Array]
@@ -15,11 +15,14 @@ Candidate: TypeAlias = Callable[[Arrays], Mapping[str, Any]]
 Slips: TypeAlias = frozenset[str]
 """Deliberate errors, each "mistake" or "mistake/form"."""
 
-MAX_STEPS = 2_000
-SETTINGS = frozenset(
-    ("k", "m", "cuts", "labels", "learning_rate", "learning_rates", "beta1", "beta2", "epsilon")
-)
+SMALL = 10_000
+"""Up to this many numbers, a case costs little more than the calls that it takes."""
+LABELS = {"labels", "trajectory_labels", "held_out_labels"}
+WHOLE = {"k", "m", "step", "cuts", "replay_indices", "terminated", "truncated", *LABELS}
+SETTINGS = WHOLE | {"learning_rate", "learning_rates", "beta1", "beta2", "epsilon", "ridge"}
 """Inputs that programs keep outside their arrays, so that no coarse format rounds them."""
+OWN = "own_inputs"
+"""The name of the case that holds a user's arrays."""
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,21 @@ class Recipe:
     m: int = 3
     trait: str = ""
     coarsest: str = "bfloat16"  # The coarsest format whose margin the case should keep.
+    values: Mapping[str, float] = field(default_factory=dict, hash=False)  # Inputs set in advance.
+    shows: tuple[str, ...] = ()  # Inputs in which a tenth's change should fail the case.
+    tries: int = 13  # The most draws that go to finding a small case that is as asked.
 
     @property
     def sizes(self) -> tuple[int, ...]:
         return (self.n_inputs, *self.widths)
+
+    def showing(self, *names: str, **values: float) -> "Recipe":
+        """A recipe of these sizes, with `values` that give the named inputs a large effect."""
+        name, purpose = f"{names[0]}_{self.name}", f"{' and '.join(names)} {self.purpose}"
+        return replace(self, name=name, purpose=purpose, trait=name, values=values, shows=names)
+
+
+MATTERS = Recipe("matters", "made to matter", 2, (3,), 1, 1, tries=80)
 
 
 @dataclass(frozen=True)
@@ -71,7 +85,14 @@ class Operation:
     wrong: Callable[[Arrays, Slips], Arrays]
     slips: Sequence[str]
     stepwise: tuple[str, ...] = ()  # Outputs whose first axis is time.
-    caveat: str = ""  # What a pass in a format coarser than float32 does not show.
+    conventions: tuple[str, ...] = ()  # Those in force. See `options.adapted`.
+    fixed: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def scalars(self) -> list[str]:
+        """The inputs that are rates, limits and the like."""
+        names = [name for name, axes in self.contract.items() if not axes or name in SETTINGS]
+        return [name for name in names if name not in WHOLE]
 
     def clean(self, inputs: Any) -> Arrays:
         """A user's inputs as float64 arrays, or an error that says how they break the contract."""
@@ -101,45 +122,3 @@ class Operation:
                 spelled = axes.replace("fan_in", sizes[i]).replace("fan_out", sizes[i + 1])
                 contract[name.format(i=i)] = spelled.split()
         return contract
-
-
-LAYERS = {"weight_{i}": "fan_in fan_out", "bias_{i}": "fan_out"}
-
-
-def count_layers(inputs: Mapping[str, Any]) -> int:
-    """L, for inputs that hold `weight_0` to `weight_{L-1}`."""
-    return sum(str(name).startswith("weight_") for name in inputs)
-
-
-def layers_of(inputs: Arrays) -> list[mlp.Layer]:
-    """The layers among the inputs; not copies."""
-    indices = range(count_layers(inputs))
-    return [mlp.Layer(inputs[f"weight_{i}"], inputs[f"bias_{i}"]) for i in indices]
-
-
-def network_of(inputs: Arrays) -> mlp.Network:
-    """A copy of the layers among the inputs, in one vector."""
-    layers = layers_of(inputs)
-    flat = np.concatenate([array.ravel() for layer in layers for array in layer])
-    return mlp.Network(flat, [len(layers[0].weight), *(len(layer.bias) for layer in layers)])
-
-
-def whole(name: str, inputs: Arrays) -> int:
-    """The count, from 1 to MAX_STEPS, that a scalar input holds."""
-    if (value := float(inputs[name])) > MAX_STEPS:
-        raise ValueError(f"{name} may be at most {MAX_STEPS:,}")
-    return checks.integer(name, int(value) if value.is_integer() else value)
-
-
-def named(layers: Sequence[mlp.Layer], prefix: str = "") -> Arrays:
-    """Layers under a contract's names. The last comes first, as in a backward pass."""
-    return {
-        f"{prefix}{part}_{i}": array
-        for i in reversed(range(len(layers)))
-        for part, array in layers[i]._asdict().items()
-    }
-
-
-def buffers_for(layers: Sequence[mlp.Layer]) -> list[mlp.Layer]:
-    """Arrays to write a gradient into."""
-    return [mlp.Layer(weight.copy(), bias.copy()) for weight, bias in layers]

@@ -14,6 +14,9 @@ from reference.crosscheck.operation import Arrays
 from reference.crosscheck.results import Fault, Result
 from reference.runtime import npz
 
+MAX_NUMBERS = 2**27
+"""The most numbers in a user's inputs, or in those of all of a folder's cases: 1 GB."""
+
 
 def result(root: Path, key: AnswerKey) -> Result:
     """A case's outputs, from `root/case/name.npy` or from `root/case.npz`."""
@@ -40,6 +43,18 @@ def read_file(folder: Path, name: str, wanted: tuple[int, ...]) -> Array:
             return npz.read_array(file, partial(_accept, name, wanted)).reshape(wanted)
     except (OSError, ValueError) as error:
         raise Fault(f"{path} cannot be read as a .npy file: {error}", name) from None
+
+
+def inputs(path: Path) -> Arrays:
+    """A user's arrays, from a .npz file; or a ValueError."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > 8 * MAX_NUMBERS:
+                raise ValueError(f"it holds more than the limit of {8 * MAX_NUMBERS:,} bytes")
+            names = [member.removesuffix(".npy") for member in archive.namelist()]
+            return {name: npz.read_member(archive, name, lambda *_: None) for name in names}
+    except (ValueError, OverflowError, NotImplementedError, zipfile.BadZipFile) as error:
+        raise ValueError(f"{path} cannot be read as a .npz file: {error}") from None
 
 
 def _read_archive(path: Path, expected: Arrays) -> Arrays:

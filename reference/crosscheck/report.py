@@ -5,12 +5,10 @@ import textwrap
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from reference.crosscheck import manifest
-from reference.crosscheck.catalog import find
+from reference.crosscheck import manifest, options
 from reference.crosscheck.manifest import Folder
 from reference.crosscheck.mistakes import MISTAKES
-from reference.crosscheck.operation import Case
-from reference.crosscheck.precision import rank
+from reference.crosscheck.operation import OWN, Case
 
 VERSION = 1
 
@@ -49,6 +47,9 @@ class Report:
     failure: Failure | None
     _stated: str | None = field(compare=False)
     _failing: Case | None = field(compare=False)
+    notes: tuple[str, ...] = ()  # What else was found: a constant, an option to pass, a kink.
+    conventions: tuple[str, ...] = ()
+    _fixed: tuple[tuple[str, float], ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -62,7 +63,8 @@ class Report:
         """Write the smallest failing case to a new folder, for `replay` or `compare`."""
         if self._failing is None:
             raise ValueError("no case failed, so there is none to save")
-        manifest.write(folder, find(self.operation), [self._failing], self._stated)
+        operation = options.adapted(self.operation, self.conventions, dict(self._fixed))
+        manifest.write(folder, operation, [self._failing], self._stated)
 
     def as_dict(self) -> dict[str, Any]:
         """The report as JSON can hold it. A share that is not finite becomes None."""
@@ -74,6 +76,9 @@ class Report:
             "mistakes": self.mistakes,
             "failure": self.failure and _plain(self.failure),
             "cases": [_plain(row) for row in self.rows],
+            "notes": list(self.notes),
+            "conventions": list(self.conventions),
+            "fixed": dict(self._fixed),
         }
 
     def __repr__(self) -> str:
@@ -85,7 +90,11 @@ class Report:
         if not failed + passed:
             verdict = "FAILED: nothing was checked, for there are no suitable"
         source = "as stated" if self._stated else "the coarsest dtype returned"
-        return f"{self.operation}: {verdict} cases at {self.precision} ({source})"
+        if any(row.case == OWN and row.status == "skipped" for row in self.rows):
+            verdict = "no verdict on these"
+        given = [*self.conventions, *(f"{name}={x}" for name, x in self._fixed)]
+        headline = f"{self.operation}: {verdict} cases at {self.precision} ({source})"
+        return ", ".join([headline, *given])
 
     def _table(self) -> list[str]:
         cells = [("case", "verdict", "error/tolerance", "in", "purpose")]
@@ -97,17 +106,13 @@ class Report:
 
     def _findings(self) -> list[str]:
         lines = []
-        if any(row.status == "skipped" for row in self.rows):
-            lines += ["", f"Skipped cases are too long or too near a kink for {self.precision}."]
-        caveat = find(self.operation).caveat
-        if caveat and self.passed and rank(self.precision) > rank("float32"):
-            lines += ["", f"In {self.precision}, {caveat}"]
+        if any(row.status == "skipped" and row.share is None for row in self.rows):
+            why = f"are too long or too near a kink for {self.precision}"
+            why += ", or do not suit the options" * bool(self.conventions or self._fixed)
+            lines += ["", f"Skipped cases {why}."]
         if self.failure:
-            lines += [
-                "",
-                f"Smallest failing case: {self.failure.case}",
-                f"  {self.failure.message}",
-            ]
+            lines += ["", f"Smallest failing case: {self.failure.case}"]
+            lines += [f"  {self.failure.message}"]
         if self.mistakes:
             lines += ["", "Known mistakes that fit:"]
             for name in self.mistakes:
@@ -115,6 +120,8 @@ class Report:
                 lines += textwrap.wrap(text, 100, subsequent_indent="    ")
         elif self.failure and self.failure.index is not None:
             lines += ["", "No known mistake fits these outputs."]
+        for note in self.notes:
+            lines += ["", note]
         return lines
 
 

@@ -26,6 +26,7 @@ class Result(NamedTuple):
 
     arrays: Arrays
     precision: str  # The coarsest dtype among them.
+    absent: tuple[str, ...] = ()  # Gradients that were None, and count as zeros.
 
 
 def run(candidate: Candidate, key: AnswerKey) -> Result:
@@ -53,15 +54,16 @@ def gather(returned: Mapping[str, Any], expected: Arrays) -> Result:
     """The expected outputs among those returned. Any others are ignored."""
     require_names(returned, expected)
     arrays, precisions = {}, []
+    absent = tuple(name for name in expected if name.startswith("grad") and returned[name] is None)
     for name, wanted in expected.items():
         try:
-            array, precision = _convert(returned[name])
+            array, precision = _convert(0 * wanted if name in absent else returned[name])
         except Exception as error:  # Another library's objects may raise anything.
             raise Fault(f"{name} is not an array of real numbers: {error}", name) from error
         require_shape(name, array.shape, wanted.shape)
         arrays[name] = array.reshape(wanted.shape)
         precisions.append("float64" if name in DECISIONS else precision)
-    return Result(arrays, max(precisions, key=rank))
+    return Result(arrays, max(precisions, key=rank), absent)
 
 
 def require_names(names: Collection[Any], expected: Arrays) -> None:
@@ -87,10 +89,15 @@ def require_shape(name: str, shape: tuple[int, ...], wanted: tuple[int, ...]) ->
         raise Fault(message, name)
 
 
+def on_host(value: Any) -> Any:
+    """A PyTorch tensor as a NumPy array, whatever its device and graph; anything else as it is."""
+    return _convert(value)[0] if hasattr(value, "detach") else value
+
+
 def _convert(value: Any) -> tuple[Array, str]:
     """A float64 copy, and the format that the value came in. No library is imported for it."""
     if value is None:
-        raise TypeError("it is None, as PyTorch's gradient of an unused input is; return zeros")
+        raise TypeError("it is None")
     if isinstance(value, list | tuple) and value:
         arrays, precisions = zip(*map(_convert, value), strict=True)
         return np.stack(arrays), max(precisions, key=rank)

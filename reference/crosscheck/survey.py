@@ -1,22 +1,16 @@
-"""The operations of the continual-learning methods: EWC, GEM, V-trace and MAML."""
+"""The operations of the continual-learning methods: EWC, GEM and V-trace."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from reference import mlp
-from reference.continual import ewc, gem, losses, maml, predictor, vtrace
+from reference.continual import ewc, gem, vtrace
 from reference.crosscheck import margins, wrong_survey
+from reference.crosscheck.arrays import LAYERS, named, network_of
 from reference.crosscheck.kernels import DEAD
-from reference.crosscheck.operation import (
-    LAYERS,
-    Arrays,
-    Operation,
-    Recipe,
-    named,
-    network_of,
-    whole,
-)  # fmt: skip
+from reference.crosscheck.operation import MATTERS, Arrays, Operation, Recipe
 from reference.runtime import checks
 
 
@@ -41,6 +35,8 @@ EWC_FISHER = Operation(
         Recipe("two_samples", "the smallest batch whose gradients can cancel", 2, (3, 2), 2),
         Recipe("square", "equal sizes, where a transpose keeps its shape", 4, (4, 4, 4), 4),
         Recipe("ten_classes", "sizes near powers of two", 15, (33, 31, 10), 9, coarsest="float16"),
+        Recipe("nine_samples", "more samples than a tiny batch", 2, (2,), 9),
+        Recipe("many_samples", "more samples than a small batch", 2, (3,), 40, coarsest="float16"),
         DEAD,
     ),
     ("n_inputs", "widths", "k"), wrong_survey.fisher, wrong_survey.FISHER_SLIPS,
@@ -70,7 +66,8 @@ _TASKS = (
 EWC_PENALTY = Operation(
     "ewc_penalty", {"parameters": "P", "anchors": "k P", "fishers": "k P", "strength": ""},
     compute_penalty, draw_penalty,
-    (*_TASKS, Recipe("free", "parameters whose Fisher is zero", trait="dead")),
+    (*_TASKS, Recipe("free", "parameters whose Fisher is zero", trait="dead"),
+     MATTERS.showing("strength")),
     ("widths", "k"), wrong_survey.penalty, wrong_survey.PENALTY_SLIPS,
 )  # fmt: skip
 
@@ -88,6 +85,9 @@ def draw_projection(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, f
     if recipe.trait.startswith("agreeing"):
         overlaps = abs(overlaps)
     gradient += np.linalg.lstsq(memories, overlaps - memories @ gradient)[0]
+    if "ridge" in recipe.shows:  # The correction falls on one entry, and outweighs all the rest.
+        gradient, memories = -memories[0], memories / 8
+        gradient[0], memories[0, 0] = 0, size**0.5 / 8
     margin, ridge = (0.5, 1e-3) if recipe.trait.endswith("margin") else (0.0, 0.0)
     arrays = {"gradient": gradient, "memory_gradients": memories}
     distance = abs(memories @ gradient).min() / np.linalg.norm(gradient)
@@ -105,6 +105,8 @@ GEM_PROJECTION = Operation(
         _WIDE("margin", "the margin and ridge of the authors' code", trait="margin"),
         _WIDE("no_conflict", "a gradient that must be left alone", trait="agreeing"),
         _WIDE("no_conflict_margin", "the same, with a margin", trait="agreeing with margin"),
+        MATTERS.showing("margin", margin=8, ridge=1e-3),
+        replace(MATTERS, widths=(4096,), tries=3).showing("ridge", ridge=2048),
     ),
     ("widths", "k"), wrong_survey.projection, wrong_survey.PROJECTION_SLIPS,
 )  # fmt: skip
@@ -144,51 +146,39 @@ VTRACE = Operation(
         Recipe("terminal", "episodes that end", k=6, trait="terminal"),
         Recipe("on_policy", "ratios of 1, which give the n-step return", trait="on_policy"),
         Recipe("unequal_limits", "a limit on ρ that is not the limit on c", k=4, trait="limits"),
+        MATTERS.showing("max_rho", max_rho=1.25, ratios=4),
+        replace(MATTERS, k=2).showing("max_c", max_rho=4, max_c=3, ratios=8),
     ),
     ("k",), wrong_survey.vtrace, wrong_survey.VTRACE_SLIPS, stepwise=("targets", "advantages"),
 )  # fmt: skip
 
 
-def compute_maml(inputs: Arrays) -> Arrays:
-    network, rate, steps = network_of(inputs), float(inputs["learning_rate"]), whole("k", inputs)
-    train = inputs["train_inputs"], inputs["train_targets"]
-    validation = inputs["validation_inputs"], inputs["validation_targets"]
-    outputs = predictor.outputs(maml.adapt(network, train, rate, steps)[-1], validation[0])
-    grad = mlp.Network(maml.gradient(network, train, validation, rate, steps), network.sizes)
-    return {"loss": losses.squared_error(outputs, validation[1])} | named(grad.layers, "grad_")
+def draw_episodes(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
+    inputs, _ = draw_vtrace(recipe, rng)
+    values, ends = inputs["values"], np.zeros((2, recipe.k))
+    ends[0], ends[1, 1::4] = inputs.pop("discounts") == 0, 1
+    ahead = np.where(ends.any(axis=0), rng.normal(size=recipe.k), values[1:])
+    if recipe.trait == "time_limit":
+        ends[1] = np.arange(recipe.k) == 1
+        ahead = np.where(np.arange(recipe.k) < 2, 1.0, 100.0)
+        values = np.append(ahead, 100)
+    inputs |= {"values": values[:-1], "next_values": ahead, "discount": np.array(0.99)}
+    return inputs | {"terminated": ends[0], "truncated": ends[1]}, np.inf
 
 
-def draw_maml(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
-    draw_inputs = partial(margins.normal, rng, recipe.m, recipe.n_inputs)
-    layers, _ = margins.network(recipe, seen := draw_inputs(), rng)
-    network = network_of(named(layers))
-    *below, outputs = predictor.forward(network, seen)
-    rate = 0.25 / sum(1 + np.mean(np.sum(hidden**2, axis=-1)) for hidden in below)
-    train = seen, outputs + margins.near_one(rng, *outputs.shape)
-    *before, adapted = maml.adapt(network, train, rate, recipe.k)
-    of_inputs = partial(margins.margins_of_states, adapted.layers[:-1])
-    unseen, margin = margins.safest(draw_inputs, of_inputs, recipe)
-    margin = min(margin, *(margins.margins_of_states(n.layers[:-1], seen).min() for n in before))
-    targets = predictor.outputs(adapted, unseen) + margins.near_one(rng, *outputs.shape)
-    arrays = {"train_inputs": seen, "train_targets": train[1]} | named(layers)
-    arrays |= {"validation_inputs": unseen, "validation_targets": targets}
-    return arrays | {"learning_rate": np.array(rate), "k": np.array(float(recipe.k))}, margin
-
-
-MAML_GRADIENT = Operation(
-    "maml_gradient",
-    {
-        "train_inputs": "m n", "train_targets": "m d", **LAYERS, "learning_rate": "", "k": "",
-        "validation_inputs": "v n", "validation_targets": "v d",
-    },
-    compute_maml, draw_maml,
-    (
-        Recipe("linear", "one step on a quadratic", 2, (1,), 1),
-        Recipe("k1", "one step, through a hidden layer", 2, (4, 1), 1),
-        Recipe("k2", "two steps, whose Hessians differ; square layers", 3, (3, 3), 2),
-        Recipe("sinusoid", "the paper's sizes", 1, (40, 40, 1), 1, 10, "", "float32"),
-        Recipe("k5", "five steps", 3, (9, 7, 2), 5, 5, coarsest="float32"),
-        Recipe("dead_units", DEAD.purpose, k=2, trait="dead"),
+_LIMIT = Recipe("time_limit", "two episodes; the first hits a time limit", k=4, trait="time_limit")
+VTRACE_EPISODES = replace(
+    VTRACE,
+    name="vtrace_episodes",
+    contract=dict.fromkeys(("values", "next_values", "rewards", "ratios"), "k")
+    | {"terminated": "k", "truncated": "k", "discount": "", "max_rho": "", "max_c": ""},
+    compute=lambda inputs: compute_vtrace(wrong_survey.joined(inputs)),
+    draw=draw_episodes,
+    recipes=(
+        *VTRACE.recipes,
+        replace(_LIMIT, values={"rewards": 0.0, "ratios": 1.0, "discount": 1.0}),
+        MATTERS.showing("discount", discount=0.75),
     ),
-    ("n_inputs", "widths", "k", "m"), wrong_survey.maml, wrong_survey.MAML_SLIPS,
-)  # fmt: skip
+    wrong=wrong_survey.vtrace_episodes,
+    slips=(*VTRACE.slips, *wrong_survey.RESET_SLIPS, "time_limit_as_termination"),
+)

@@ -7,8 +7,9 @@ import numpy as np
 
 from reference import mlp
 from reference.backend import Array
+from reference.crosscheck.arrays import layers_of, named
 from reference.crosscheck.autodiff import Node
-from reference.crosscheck.operation import Arrays, Slips, layers_of, named
+from reference.crosscheck.operation import Arrays, Slips
 
 MLP_SLIPS = ("relu_slope_at_zero/one", "relu_slope_at_zero/half")
 STEP_SLIPS = (
@@ -24,7 +25,8 @@ WINDOW_SLIPS = (
     *STEP_SLIPS, *MLP_SLIPS,
 )  # fmt: skip
 CLIP_SLIPS = ("detached_clip/straight_through", "detached_clip/constant")
-ADAM_SLIPS = ("adam_epsilon", "adam_epsilon_in_root", "adam_no_bias_correction")
+DECAY_SLIPS = ("weight_decay/coupled", "weight_decay/decoupled")
+ADAM_SLIPS = ("adam_epsilon", "adam_epsilon_in_root", "adam_no_bias_correction", *DECAY_SLIPS)
 
 
 def backward(
@@ -162,26 +164,37 @@ class Moments(NamedTuple):
 
 
 def adam_direction(
-    gradient: Array, moments: Moments, inputs: Arrays, slips: Slips
+    value: Array, gradient: Array, moments: Moments, inputs: Arrays, slips: Slips
 ) -> tuple[Array, Moments]:
     """What Adam takes off the parameters, per unit of learning rate; and its next state."""
     beta1, beta2, epsilon = (float(inputs[name]) for name in ("beta1", "beta2", "epsilon"))
+    decay = inputs.get("decay", 0.01) * value  # A diagnosis looks for the strength that fits.
+    if "weight_decay/coupled" in slips:
+        gradient = gradient + decay
     first = beta1 * moments.first + (1 - beta1) * gradient
     second = beta2 * moments.second + (1 - beta2) * gradient**2
     t = moments.t + 1
     bias1, bias2 = (1, 1) if "adam_no_bias_correction" in slips else (1 - beta1**t, 1 - beta2**t)
+    bias2 += float(inputs.get("drift", 0))  # See `answer_key.measure`.
     below = np.sqrt(second / bias2) + epsilon
     if "adam_epsilon" in slips:
         below = (np.sqrt(second) + epsilon) / np.sqrt(bias2)
     if "adam_epsilon_in_root" in slips:
         below = np.sqrt(second / bias2 + epsilon)
-    return first / bias1 / below, Moments(first, second, t)
+    extra = decay if "weight_decay/decoupled" in slips else 0
+    return first / bias1 / below + extra, Moments(first, second, t)
 
 
 def adam(inputs: Arrays, slips: Slips) -> Arrays:
-    """The operation `adam`."""
+    """The operations `adam` and `adam_resumed`."""
     moments, path = Moments(), [inputs["parameters"]]
+    if "step" in inputs and "state_lost_at_boundary/moments" not in slips:
+        t = 0 if "state_lost_at_boundary/count" in slips else int(inputs["step"])
+        moments = Moments(inputs["first_moment"], inputs["second_moment"], t)
     for gradient in inputs["gradients"]:
-        direction, moments = adam_direction(gradient, moments, inputs, slips)
+        direction, moments = adam_direction(path[-1], gradient, moments, inputs, slips)
         path.append(path[-1] - inputs["learning_rate"] * direction)
-    return {"next_parameters": np.array(path[1:])}
+    state = {
+        f"next_{x}_moment": getattr(moments, x) for x in ("first", "second") if "step" in inputs
+    }
+    return {"next_parameters": np.array(path[1:])} | state

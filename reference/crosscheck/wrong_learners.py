@@ -1,12 +1,15 @@
 """OML and LwB as people get them wrong. With no slips, each function here is right."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from reference.backend import Array
 from reference.crosscheck import wrong_kernels
-from reference.crosscheck.operation import Arrays, Slips, layers_of, named
+from reference.crosscheck.arrays import layers_of, named
+from reference.crosscheck.autodiff import Node
+from reference.crosscheck.operation import Arrays, Slips
 from reference.crosscheck.wrong_kernels import Moments
 
 _INHERITED = (*wrong_kernels.WINDOW_SLIPS, *wrong_kernels.ADAM_SLIPS)
@@ -19,6 +22,10 @@ LWB_SLIPS = (
     "shared_head/both_update", "shared_head/borrowed", "shared_head/kept", "shared_head/taken",
     *_INHERITED,
 )  # fmt: skip
+_OF_REGRESSION = ("half_loss/outer", "l2_for_l1", "sign_of_zero", "relu", "adam", "weight_decay")
+SGD_SLIPS = ("loss_after_update", *(s for s in _INHERITED if s.startswith(_OF_REGRESSION)))
+ER_SLIPS = ("head_in_outer_step", *_INHERITED)
+RULE = ("step_size", "l1")
 
 
 @dataclass(frozen=True)
@@ -32,25 +39,33 @@ class State:
 
     @classmethod
     def first(cls, inputs: Arrays, slips: Slips) -> "State":
-        rule = {name: inputs[name] for name in ("head", "step_size", "l1")}
+        rule = {name: inputs[name] for name in ("head", *(RULE if "step_size" in inputs else ()))}
+        slips |= inputs.keys() & {"mean_loss"}  # The convention.
         return cls(inputs, slips, rule | named(layers_of(inputs)), {})
 
     def window(self, begin: int, length: int) -> Arrays:
         stream = {name: self.inputs[name][begin : begin + length] for name in ("states", "targets")}
         return wrong_kernels.window(self.values | stream, self.slips)
 
+    def regression(self, batch: Array) -> Arrays:
+        """The gradients of the mean of e² over these steps, with a head that stands still."""
+        stream = {name: self.inputs[name][batch] for name in ("states", "targets")}
+        still = dict.fromkeys(RULE, 0 * self.values["head"])
+        return wrong_kernels.window(self.values | stream | still, self.slips | {"mean_loss"})
+
     def with_head(self, head: Array) -> "State":
         return replace(self, values=self.values | {"head": head})
 
-    def descend(self, result: Arrays, rate: Array, head_too: bool = False) -> "State":
+    def descend(self, result: Arrays, rate: Array, spared: Collection[str] = ("head",)) -> "State":
         """Take Adam's step along the gradients in a window's result."""
         values, moments = dict(self.values), dict(self.moments)
         for name, value in self.values.items():
-            if name != "head" or head_too:
-                logarithmic = name in ("step_size", "l1")
+            if name not in spared and not ("no_bias" in self.inputs and "bias" in name):
+                logarithmic = name in RULE
                 gradient = result[f"grad_{name}"] * (value if logarithmic else 1)
+                seen, old = np.log(value) if logarithmic else value, moments.get(name, Moments())
                 way, moments[name] = wrong_kernels.adam_direction(
-                    gradient, moments.get(name, Moments()), self.inputs, self.slips
+                    seen, gradient, old, self.inputs, self.slips
                 )
                 values[name] = value * np.exp(-rate * way) if logarithmic else value - rate * way
         return replace(self, values=values, moments=moments)
@@ -73,7 +88,38 @@ def oml(inputs: Arrays, slips: Slips) -> Arrays:
         predictions.append(result["predictions"])
         if "head_in_outer_step/first" not in slips:
             state = state.with_head(result["next_head"])
-        state = state.descend(result, inputs["learning_rate"], head_too)
+        state = state.descend(result, inputs["learning_rate"], () if head_too else ("head",))
+    return state.outputs(predictions)
+
+
+def online_sgd(inputs: Arrays, slips: Slips) -> Arrays:
+    """The operation `online_sgd`."""
+    state, predictions = State.first(inputs, slips), []
+    penalty = wrong_kernels.Rule(Node(1.0), Node(inputs["l1"]), None, slips)
+    for step in np.arange(len(inputs["targets"]))[:, None]:
+        result = state.regression(step)
+        result["grad_head"] += penalty.decay(Node(state.values["head"])).value
+        state = state.descend(result, inputs["learning_rate"], spared=())
+        shown = state.regression(step) if "loss_after_update" in slips else result
+        predictions.append(shown["predictions"])
+    return state.outputs(predictions)
+
+
+def er_rln(inputs: Arrays, slips: Slips) -> Arrays:
+    """The operation `er_rln`."""
+    state, k, predictions = State.first(inputs, slips), int(inputs["k"]), []
+    rate, spared = (
+        inputs["learning_rate"],
+        RULE if "head_in_outer_step" in slips else ("head", *RULE),
+    )
+    for i, replay in enumerate(inputs["replay_indices"].astype(int)):
+        result = state.window(i * k, k)
+        predictions.append(result["predictions"])
+        state = state.with_head(result["next_head"]).descend(
+            result, rate, state.values.keys() - RULE
+        )
+        for batch in replay:
+            state = state.descend(state.regression(batch), rate, spared)
     return state.outputs(predictions)
 
 

@@ -1,16 +1,17 @@
-"""EWC, GEM, V-trace and MAML as people get them wrong. With no slips, each function is right."""
+"""EWC, GEM and V-trace as people get them wrong. With no slips, each function is right."""
 
 import numpy as np
 
 from reference.backend import Array
 from reference.continual import ewc, gem, losses, predictor
-from reference.continual.maml import adapt
-from reference.crosscheck.operation import Arrays, Slips, named, network_of
+from reference.crosscheck.arrays import indices, named, network_of
+from reference.crosscheck.operation import Arrays, Slips
 from reference.mlp import Network
 
 FISHER_SLIPS = (
     "batch_fisher/labels", "batch_fisher/predicted", "batch_fisher/each_class",
     "empirical_fisher/labels", "empirical_fisher/predicted",
+    *(f"minibatch_fisher/labels/{size}" for size in (2, 3, 4, 5, 8, 10, 16, 32, "half")),
 )  # fmt: skip
 PENALTY_SLIPS = ("aliased_anchor", "aliased_anchor/latest", "doubled_penalty")
 PROJECTION_SLIPS = (
@@ -18,11 +19,17 @@ PROJECTION_SLIPS = (
     "projects_without_conflict/mean_memory",
 )  # fmt: skip
 VTRACE_SLIPS = ("untruncated_ratio/rho", "untruncated_ratio/c", "one_step_advantage")
-MAML_SLIPS = ("first_order", "truncated")
+RESET_SLIPS = [f"bootstraps_across_reset/{x}" for x in ("value", "trace", "both", "advantage")]
 
 
 def fisher(inputs: Arrays, slips: Slips) -> Arrays:
     """The operation `ewc_fisher`."""
+    for size in (slip.split("/")[2] for slip in slips if slip.startswith("minibatch_fisher")):
+        k = len(inputs["labels"])
+        starts = range(0, k, b := (k + 1) // 2 if size == "half" else int(size))
+        batches = ({x: inputs[x][i : i + b] for x in ("inputs", "labels")} for i in starts)
+        each = [fisher(inputs | batch, frozenset(["batch_fisher/labels"])) for batch in batches]
+        return {name: np.mean([part[name] for part in each], axis=0) for name in each[0]}
     network, forms = network_of(inputs), {slip.split("/")[1] for slip in slips}
     activations = predictor.forward(network, inputs["inputs"])
     weights = p = losses.softmax(activations[-1])
@@ -95,14 +102,28 @@ def vtrace(inputs: Arrays, slips: Slips) -> Arrays:
     }
 
 
-def maml(inputs: Arrays, slips: Slips) -> Arrays:
-    """The operation `maml_gradient`."""
-    train, rate = (inputs["train_inputs"], inputs["train_targets"]), float(inputs["learning_rate"])
-    *before, adapted = adapt(network_of(inputs), train, rate, int(inputs["k"]))
-    unseen, targets = inputs["validation_inputs"], inputs["validation_targets"]
-    grad = predictor.gradient(adapted, unseen, targets, losses.SQUARED_ERROR)
-    reach = 0 if "first_order" in slips else 1 if "truncated" in slips else len(before)
-    for earlier in before[::-1][:reach]:
-        grad -= rate * predictor.hessian_vector(earlier, *train, losses.SQUARED_ERROR, grad)
-    loss = losses.squared_error(predictor.outputs(adapted, unseen), targets)
-    return {"loss": loss} | named(Network(grad, adapted.sizes).layers, "grad_")
+def joined(inputs: Arrays, slips: Slips = frozenset()) -> Arrays:
+    """The inputs of `vtrace_episodes` as those of `vtrace`.
+
+    Where the trace is cut, the discount is 0, and the bootstrap is added to the reward.
+    """
+    forms = {slip.removeprefix("bootstraps_across_reset/") for slip in slips}
+    ended, limited = (indices(name, inputs, 2) == 1 for name in ("terminated", "truncated"))
+    ended |= limited & ("time_limit_as_termination" in slips)
+    values = np.append(inputs["values"], inputs["next_values"][-1])
+    ahead = values[1:] if forms & {"value", "both"} else inputs["next_values"]
+    carried = ~limited | bool(forms & {"trace", "both"})
+    discounts = inputs["discount"] * ~ended
+    rewards = inputs["rewards"] + discounts * (ahead - carried * values[1:])
+    return inputs | {"values": values, "rewards": rewards, "discounts": discounts * carried}
+
+
+def vtrace_episodes(inputs: Arrays, slips: Slips) -> Arrays:
+    """The operation `vtrace_episodes`."""
+    outputs = vtrace(joined(inputs, slips), slips)
+    if "bootstraps_across_reset/advantage" in slips:
+        ahead = np.append(outputs["targets"][1:], inputs["next_values"][-1])
+        returns = inputs["rewards"] + inputs["discount"] * (1 - inputs["terminated"]) * ahead
+        rho = np.minimum(inputs["ratios"], inputs["max_rho"])
+        outputs["advantages"] = rho * (returns - inputs["values"])
+    return outputs

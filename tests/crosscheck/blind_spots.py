@@ -3,15 +3,16 @@
 import numpy as np
 
 from reference import crosscheck
-from reference.crosscheck import answer_key, suite
+from reference.crosscheck import answer_key
 from reference.crosscheck.catalog import find
-from reference.crosscheck.diagnosis import Evidence
+from reference.crosscheck.guesses import Evidence
+from reference.crosscheck.operation import SMALL
 
 
 def missed(operation, precision):
     """The slips that no small case of seed 0 rejects."""
     cases = crosscheck.cases(operation.name, precision=precision)
-    keys = [answer_key.measure(operation, case) for case in cases if case.size < suite.SMALL]
+    keys = [answer_key.measure(operation, case) for case in cases if case.size < SMALL]
     for slip in operation.slips:
         outputs = (Evidence(s, operation.wrong(s.case.inputs, frozenset([slip]))) for s in keys)
         if not any(item.wrong(precision) for item in outputs):

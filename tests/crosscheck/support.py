@@ -1,11 +1,12 @@
 """Small cases, and candidates that are right but for one change."""
 
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 
 from reference import crosscheck
-from reference.crosscheck import answer_key, results, verdict
+from reference.crosscheck import answer_key, results, suite, verdict
 from reference.crosscheck.catalog import find
 
 SIZES = {"n_inputs": 2, "widths": (4, 5), "k": 3, "m": 2}
@@ -14,6 +15,7 @@ SIZES = {"n_inputs": 2, "widths": (4, 5), "k": 3, "m": 2}
 def small(operation):
     """Sizes that make a check quick."""
     sizes = {name: SIZES[name] for name in find(operation).adjustable}
+    sizes |= {"k": 40} if operation == "ewc_fisher" else {}  # More than a mini-batch.
     return sizes | ({"widths": (12,)} if "widths" in sizes and "n_inputs" not in sizes else {})
 
 
@@ -29,8 +31,23 @@ def altered(change, operation="window", dtype="float32"):
 
 
 @cache
+def small_cases(operation):
+    """A learner's cases for Adam's settings are left out: they cost more than all the rest."""
+    found = find(operation)
+    recipes = [x for x in found.recipes if not (x.shows and "states" in found.contract)]
+    return suite.cases(replace(found, recipes=recipes), 0, None, small(operation))
+
+
+@cache
 def keys(operation):
-    cases = crosscheck.cases(operation, **small(operation))
+    cases = small_cases(operation)
+    return [answer_key.measure(find(operation), case) for case in cases]
+
+
+@cache
+def coarse_keys(operation):
+    """Of the cases that `check` uses in bfloat16."""
+    cases = crosscheck.cases(operation, precision="bfloat16")
     return [answer_key.measure(find(operation), case) for case in cases]
 
 

@@ -1,13 +1,14 @@
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pytest
 
 from reference import crosscheck
-from reference.crosscheck import margins, suite
+from reference.crosscheck import answer_key, margins, suite
 from reference.crosscheck.catalog import find
 from reference.crosscheck.precision import FORMATS, rounded
-from tests.crosscheck.support import small
+from tests.crosscheck.support import coarse_keys, small_cases, variant
 
 window_cases = cache(lambda: {case.name: case for case in crosscheck.cases("window")})
 
@@ -49,7 +50,7 @@ def test_special_cases_are_what_they_say():
 
 
 def test_each_cycle_of_lwb_ends_as_it_was_built_to():
-    cases = crosscheck.cases("lwb", **small("lwb"))
+    cases = small_cases("lwb")
     verdicts = {
         case.name: list(crosscheck.expected("lwb", case.inputs)["accepted"]) for case in cases
     }
@@ -59,7 +60,7 @@ def test_each_cycle_of_lwb_ends_as_it_was_built_to():
 
 @pytest.mark.parametrize("operation", crosscheck.OPERATIONS)
 def test_inputs_are_float64_arrays_that_float32_holds_and_keep_the_contract(operation):
-    for case in crosscheck.cases(operation, **small(operation)):
+    for case in small_cases(operation):
         for array in case.inputs.values():
             assert (type(array), array.dtype) == (np.ndarray, np.float64)
             assert (array.astype(np.float32) == array).all()
@@ -70,8 +71,62 @@ def test_inputs_are_float64_arrays_that_float32_holds_and_keep_the_contract(oper
 
 @pytest.mark.parametrize("operation", crosscheck.OPERATIONS)
 def test_every_recipe_gets_the_margin_that_float32_needs(operation):
-    for recipe in find(operation).recipes:
+    for recipe in [x for x in find(operation).recipes if "_matters" not in x.name]:
         assert suite.draw(find(operation), recipe, seed=0).coarsest != "float64", recipe.name
+
+
+@pytest.mark.parametrize("operation", [x for x in crosscheck.OPERATIONS if find(x).scalars])
+def test_a_tenth_in_any_scalar_fails_even_in_bfloat16(operation):
+    right = crosscheck.specification(operation)
+    for name, factor in product(find(operation).scalars, (0.9, 1.1)):
+
+        def off(x, name=name, factor=factor):
+            return {name: 1 - factor * (1 - x[name]) if "beta" in name else factor * x[name]}
+
+        keys = coarse_keys(operation)
+        shares = (
+            key.worst(right(key.case.inputs | off(key.case.inputs)), "bfloat16") for key in keys
+        )
+        assert max(shares) > 1.15, name
+
+
+@pytest.mark.parametrize(
+    ("operation", "precision"),
+    [("adam", "float32"), ("oml", "float32"), ("adam_resumed", "bfloat16")],
+)
+def test_a_tenth_of_a_decay_shows_close_to_one(operation, precision):
+    found = find(operation)
+    case = suite.draw(found, next(x for x in found.recipes if "near_one" in x.name), seed=0)
+    assert case.inputs["beta2"] > 0.998 and case.coarsest == precision
+    for name, value in ("beta1", 0.89), ("beta2", 0.9989):
+        outputs = crosscheck.expected(operation, case.inputs | {name: value})
+        assert answer_key.measure(found, case).worst(outputs, precision) > 1
+
+
+def test_an_episode_that_hits_a_time_limit_ignores_the_next():
+    case = next(case for case in crosscheck.cases("vtrace_episodes") if case.name == "time_limit")
+    assert list(case.inputs["values"]) == [1, 1, 100, 100]
+    outputs = crosscheck.expected("vtrace_episodes", case.inputs)
+    assert (list(outputs["targets"]), list(outputs["advantages"])) == ([1, 1, 100, 100], [0] * 4)
+    assert (
+        variant("vtrace_episodes", "bootstraps_across_reset/advantage")(case.inputs)["advantages"][
+            1
+        ]
+        == 99
+    )
+
+
+@pytest.mark.parametrize(
+    ("operation", "sizes"),
+    [
+        ("vtrace", {"k": 1000}),
+        ("window_clipped", {"k": 10, "widths": [8], "n_inputs": 2}),
+        ("maml_gradient", {"k": 16, "widths": [1], "n_inputs": 2, "m": 1}),
+    ],
+)
+def test_values_that_suit_one_step_do_not_blow_up_at_a_users_sizes(operation, sizes):
+    for case in crosscheck.cases(operation, **sizes):
+        assert max(abs(x).max() for x in crosscheck.expected(operation, case.inputs).values()) < 6e4
 
 
 def test_an_ill_posed_programme_is_never_a_case():
@@ -142,11 +197,20 @@ def test_bad_options_are_refused(options, error, words):
         ("oml", {"step_size": np.zeros(5)}, "step_size must be above 0"),
         ("lwb", {"m": 7}, r"k \+ m steps"),
         ("maml_gradient", {"k": 1e9}, "k may be at most"),
+        (
+            "er_rln",
+            {"replay_indices": np.full((3, 1, 2), 3)},
+            r"whole numbers from 0, below \[3 6 9",
+        ),
+        ("er_rln", {"replay_indices": np.zeros((2, 1, 2))}, "for each window"),
+        ("oml_2019_classes", {"held_out_labels": [0, 1, 5]}, "from 0, below 5"),
+        ("vtrace_episodes", {"truncated": [0, 0.5, 0]}, "truncated must hold whole numbers"),
+        ("adam_resumed", {"step": -1}, "step must hold whole numbers"),
         ("vtrace", {"values": np.ones(3)}, "one more entry"),
     ],
 )
 def test_expected_names_the_breach_of_contract(operation, change, words):
-    inputs = crosscheck.cases(operation, **small(operation))[0].inputs
+    inputs = next(case for case in small_cases(operation) if "matters" not in case.name).inputs
     with pytest.raises(ValueError, match=words):
         crosscheck.expected(operation, inputs | change)
 

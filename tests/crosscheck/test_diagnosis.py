@@ -3,12 +3,13 @@ import pytest
 
 from reference import crosscheck
 from reference.crosscheck.catalog import find
-from tests.crosscheck.support import altered, judge, variant
+from reference.crosscheck.precision import rounded
+from tests.crosscheck.support import altered, check_altered, judge, small, small_cases, variant
 
 SLIPS = {}
 for name in crosscheck.OPERATIONS:
     SLIPS |= {slip: name for slip in find(name).slips if slip not in SLIPS}
-SYMPTOMS = {"non_finite", "reduced_precision", "transposed_weights"}
+SYMPTOMS = {"non_finite", "reduced_precision", "transposed_weights", "scaled", "no_gradient"}
 
 
 @pytest.mark.parametrize("operation", crosscheck.OPERATIONS)
@@ -56,15 +57,91 @@ def test_transposed_weights_are_recognised_when_square():
     assert report.mistakes == ["transposed_weights"]
 
 
-@pytest.mark.parametrize("name", ["targets", "step_size", "l1"])
-def test_a_small_error_with_a_pattern_is_not_taken_for_rounding(name):
-    def change(_, x):
-        return crosscheck.expected("window", x | {name: x[name] * 1.002})
+@pytest.mark.parametrize(
+    ("operation", "name", "factor"),
+    [
+        ("window", "step_size", 1.002),
+        ("window", "l1", 0.0),
+        ("adam", "learning_rate", 1.001),
+        ("vtrace", "rewards", -1.0),
+        ("maml_gradient", "learning_rate", 0.999),
+    ],
+)
+def test_an_input_that_is_off_by_a_factor_is_reported_with_it(operation, name, factor):
+    right = crosscheck.specification(operation, dtype="float32")
+    report = judge(lambda x: right(x | {name: factor * x[name]}), operation)
+    assert report.mistakes == [] and "No known mistake fits" in str(report)
+    assert report.notes == (f"The outputs are those that {name} times {factor} would give.",)
 
-    report = judge(altered(change), "window", "float32")
-    assert (report.passed, report.mistakes) == (False, [])
+
+SYSTEMATIC = {
+    "offset": lambda x: np.ones_like(x),
+    "shrinkage": lambda x: -np.sign(x),
+    "curve": lambda x: np.tanh(3 * x),
+    "ripple": lambda x: x * np.sin(7 * x),
+    "neighbour": lambda x: np.roll(x, 1),
+    "fixed noise": lambda x: x * np.random.default_rng(1).normal(size=x.shape),
+    "one-signed noise": lambda x: abs(x * np.sin(1e9 * x)),
+}
+
+
+@pytest.mark.parametrize("error", SYSTEMATIC)
+@pytest.mark.parametrize(
+    ("operation", "dtype", "size"),
+    [
+        ("pln_step", "float64", 1e-8),
+        ("vtrace", "float32", 1e-3),
+        ("ewc_penalty", "float32", 1e-3),
+        ("pln_step", "float16", 5e-2),
+    ],
+)
+def test_a_small_systematic_error_gets_no_name(operation, dtype, size, error):
+    def change(out, _):
+        return {name: (x + size * SYSTEMATIC[error](x)).astype(dtype) for name, x in out.items()}
+
+    report = judge(altered(change, operation, "float64"), operation)
+    assert (report.passed, report.mistakes, report.notes) == (False, [], ())
 
 
 def test_a_common_factor_is_not_taken_for_rounding():
-    report = judge(altered(lambda out, _: {n: x * 1.001 for n, x in out.items()}), "window")
-    assert (report.passed, report.mistakes) == (False, [])
+    report = check_altered(lambda out, _: {name: x * 1.001 for name, x in out.items()})
+    assert report.mistakes == ["scaled"]
+
+
+def test_a_fisher_divided_by_one_too_few_is_scaled_though_one_sample_gives_nan():
+    @np.errstate(all="ignore")
+    def change(out, x):
+        return {name: a * len(x["inputs"]) / (len(x["inputs"]) - 1) for name, a in out.items()}
+
+    report = crosscheck.check(altered(change, "ewc_fisher"), "ewc_fisher")
+    assert report.mistakes == ["scaled"] and "n/(n − 1)" in report.notes[0]
+
+
+@pytest.mark.parametrize("lost", [lambda _: None, np.zeros_like])
+def test_a_gradient_that_is_never_reached_is_named_and_zeros_are_not_advised(lost):
+    report = check_altered(lambda out, _: {"grad_weight_0": lost(out["grad_weight_0"])})
+    assert report.mistakes == ["no_gradient"] and "return zeros" not in str(report)
+
+
+@pytest.mark.parametrize(("operation", "words"), [("adam", {"ε"}), ("vtrace", set())])
+def test_advice_on_nan_has_only_causes_that_can_apply(operation, words):
+    report = judge(
+        altered(lambda out, _: {n: np.nan * x for n, x in out.items()}, operation), operation
+    )
+    assert report.mistakes == ["non_finite"]
+    assert {word for word in ("ε", "proposal", "softmax") if word in str(report)} == words
+
+
+def test_rounding_is_told_from_a_pattern_through_files_too(tmp_path):
+    crosscheck.export("mlp", tmp_path, **small("mlp"))
+    changes = {
+        "rounded": (lambda x: rounded(x, "tf32"), ["reduced_precision"]),
+        "rippled": (lambda x: x * (1 + 3e-4 * np.sin(3 * x)), []),
+    }
+    for folder, (change, mistakes) in changes.items():
+        (tmp_path / folder).mkdir()
+        for case in small_cases("mlp"):
+            outputs = crosscheck.expected("mlp", {n: change(x) for n, x in case.inputs.items()})
+            np.savez(tmp_path / folder / case.name, **outputs)
+        report = crosscheck.compare(tmp_path, tmp_path / folder, precision="float32")
+        assert (report.passed, report.mistakes) == (False, mistakes)

@@ -9,6 +9,7 @@ from reference import crosscheck
 from tests.crosscheck.support import (
     altered,
     check_altered,
+    coarse_keys,
     first_order_window,
     judge,
     right_window,
@@ -28,10 +29,10 @@ def test_the_specification_passes_in_float32(operation):
 
 
 @pytest.mark.parametrize("name", GRADIENTS)
-def test_a_thousandth_in_one_gradient_fails_and_no_mistake_is_guessed(name):
+def test_a_thousandth_in_one_gradient_fails_and_the_constant_is_given(name):
     report = check_altered(lambda out, _: {name: out[name] * np.float32(1.001)})
-    assert (report.passed, report.failure.array, report.mistakes) == (False, name, [])
-    assert "No known mistake fits" in str(report)
+    assert (report.passed, report.failure.array, report.mistakes) == (False, name, ["scaled"])
+    assert f"The constant is 1.001. It is in {name}." in str(report)
 
 
 def test_a_thousandth_in_the_deepest_gradient_fails_too():
@@ -76,7 +77,8 @@ def test_float32_arithmetic_behind_float64_outputs_is_reduced_precision():
 @pytest.mark.parametrize("operation", crosscheck.OPERATIONS)
 def test_zeros_fail_even_in_the_coarsest_format(operation):
     zeros = altered(lambda out, _: {name: 0 * x for name, x in out.items()}, operation)
-    assert not crosscheck.check(zeros, operation, precision="bfloat16").passed
+    keys = [key for key in coarse_keys(operation) if key.case.size < 100]
+    assert any(key.worst(zeros(key.case.inputs), "bfloat16") > 1 for key in keys)
 
 
 @pytest.mark.parametrize(
@@ -151,6 +153,24 @@ def test_a_pass_of_a_whole_learner_in_a_coarse_format_says_what_it_does_not_show
     right = crosscheck.specification("oml")
     assert "a wrong gradient or optimiser can pass" in str(judge(right, "oml", "bfloat16"))
     assert "can pass" not in str(judge(right, "oml", "float32"))
+
+
+def test_a_pass_in_a_coarse_format_names_the_inputs_and_slips_that_it_hides():
+    def hidden(operation, **options):
+        right = crosscheck.specification(operation)
+        return crosscheck.check(right, operation, precision="bfloat16", **options).notes[0]
+
+    assert "only when beta2 is close to 1" in hidden("adam")
+    assert "beta2" not in hidden("adam_resumed") and "below 3.1%" in hidden("adam_resumed")
+    assert "beta1 off by a tenth;" in hidden("adam", k=1)
+    assert "one_step_advantage" in hidden("vtrace", k=1)
+
+
+def test_a_gradient_may_be_none_where_it_is_zero():
+    def change(out, x):
+        return {"grad_step_size": None, "grad_l1": None}
+
+    assert crosscheck.check(altered(change), "window", n_inputs=2, widths=[3], k=1).passed
 
 
 def test_checking_nothing_is_not_a_pass():

@@ -6,8 +6,10 @@ Each seed's cases are drawn once and shared by all peers, which `check` would no
 import argparse
 import tempfile
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import torch
 
@@ -45,17 +47,14 @@ def measure(operation, precision, seeds, thesis_seeds, program):
     rows, alarms, signal = defaultdict(list), defaultdict(list), float("inf")
     recipes = [recipe for recipe in operation.recipes if rank(recipe.coarsest) >= rank(precision)]
     for i, seed in enumerate(seeds):
-        cases = [
-            suite.draw(operation, r, seed)
-            for r in recipes
-            if r.name != "thesis" or i < thesis_seeds
-        ]
-        cases = [case for case in cases if case]
+        wanted = [recipe for recipe in recipes if recipe.name != "thesis" or i < thesis_seeds]
+        cases = suite.cases(replace(operation, recipes=wanted), seed, None, {})
         keys = [answer_key.measure(operation, case) for case in cases]
         signal = min(signal, weakest_signal(keys))
         with tempfile.TemporaryDirectory() as folder:
             for peer, obtain in peers(operation, precision, cases, program, folder):
-                report = verdict.judge(operation, keys, obtain, precision)
+                with mock.patch.object(verdict, "_unseen", return_value=[]):  # It is slow.
+                    report = verdict.judge(operation, keys, obtain, precision)
                 rows[peer] += [row for row in report.rows if row.status != "skipped"]
                 alarms[peer] += [seed] * (not report.passed)
     for peer, judged in rows.items():

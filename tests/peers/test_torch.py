@@ -4,14 +4,14 @@ from functools import partial
 import pytest
 
 from reference import crosscheck
-from tests.crosscheck.support import judge, small
+from tests.crosscheck.support import judge, small, small_cases
 from tests.peers.availability import require
 
 require("torch", "scipy")
 
 import torch  # noqa: E402
 
-from tests.peers import torch_formats, torch_peer, torch_survey  # noqa: E402
+from tests.peers import torch_formats, torch_peer  # noqa: E402
 
 torch.set_num_threads(1)
 
@@ -81,12 +81,27 @@ PLANTED = [
     ("projects_without_conflict", "gem_projection", "(overlaps >= 0).all()", "False"),
     ("untruncated_ratio", "vtrace", '.clamp(max=x["max_c"])', ""),
     ("one_step_advantage", "vtrace", "discounts * targets[1:]", "discounts * values[1:]"),
+    ("first_order", "oml_2019", *NO_GRAPH),
+    ("first_order", "oml_2019_classes", *NO_GRAPH),
+    ("detached_features", "oml_2019", "(encoder, x),", "(encoder, x).detach(),"),
+    ("detached_features", "oml_2019_classes", "(encoder, x),", "(encoder, x).detach(),"),
+    ("stale_prediction", "oml_2019", "(held_out, *fast)", "(held_out, *head.parameters())"),
+    ("head_partly_adapted", "oml_2019_classes", "grads, strict=True)]", "grads[:1])] + fast[1:]"),
+    ("truncated", "oml_2019", "[parameter - rate", "[parameter.detach() - rate"),
+    ("mean_loss", "oml_2019", ".sum(1).mean()", ".mean()"),
+    ("no_gradient", "oml_2019", "parameter.grad)", "0 * parameter)"),
+    ("weight_decay", "adam", "optim.Adam(", "optim.AdamW("),
+    ("weight_decay", "adam", '["epsilon"]))', '["epsilon"]), 3e-3)'),
+    ("state_lost_at_boundary", "adam_resumed", 'float(inputs["step"])', "0.0"),
+    ("l2_for_l1", "online_sgd", "head.abs()", "head.square()"),
+    ("bootstraps_across_reset", "vtrace_episodes", "goes_on[t] *", "alive[t] *"),
+    ("time_limit_as_termination", "vtrace_episodes", '* alive * x["next', '* goes_on * x["next'),
 ]  # fmt: skip
 
 
 def planted(operation, *edits):
     """The peer, with pieces of its source replaced: old, new, old, new, ..."""
-    source = inspect.getsource(torch_peer if hasattr(torch_peer, operation) else torch_survey)
+    source = inspect.getsource(torch_formats.module_of(operation))
     for old, new in zip(edits[::2], edits[1::2], strict=True):
         assert source.count(old) == 1
         source = source.replace(old, new)
@@ -141,6 +156,58 @@ def test_bfloat16_behind_a_float32_result_is_named():
     assert crosscheck.check(candidate, "window", **small("window")).mistakes == [
         "reduced_precision"
     ]
+
+
+@pytest.mark.parametrize("operation", ["adam", "vtrace", "oml_2019_classes"])
+@pytest.mark.parametrize("precision", ["float16", "bfloat16"])
+def test_half_precision_that_is_declared_as_float32_is_named(operation, precision):
+    report = judge(torch_formats.candidate(operation, precision), operation, "float32")
+    assert report.mistakes == ["reduced_precision"], report
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_adamw_has_one_name_in_every_format(dtype):
+    report = judge(partial(planted("adam", "optim.Adam(", "optim.AdamW("), dtype=dtype), "adam")
+    assert report.mistakes == ["weight_decay"] and "decoupled, with a strength of 0.01" in str(
+        report
+    )
+
+
+@pytest.mark.parametrize("operation", ["oml", "er_rln", "online_sgd", "maml_gradient", "oml_2019"])
+def test_layers_without_biases_pass_under_that_convention(operation, monkeypatch):
+    class Zero(torch.nn.Linear):
+        """Its bias gets a gradient of zero, so no optimiser or inner loop moves it."""
+
+        def forward(self, x):
+            return x @ self.weight.T + 0 * self.bias
+
+    monkeypatch.setattr(torch.nn, "Linear", Zero)
+    monkeypatch.setattr(torch.nn.functional, "linear", lambda x, a, b: x @ a.T + 0 * b)
+    peer, sizes = torch_formats.candidate(operation), small(operation)
+    crosscheck.assert_matches(peer, operation, conventions=["no_bias"], **sizes)
+
+
+def test_a_learner_with_a_mean_loss_passes_under_that_convention():
+    crosscheck.assert_matches(
+        planted("oml", *MEAN), "oml", conventions=["mean_loss"], **small("oml")
+    )
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_a_classifier_that_is_all_but_certain_passes(precision):
+    inputs = small_cases("oml_2019_classes")[0].inputs
+    labels = {name: 0 * x for name, x in inputs.items() if name.endswith("labels")}
+    inputs = inputs | labels | {"bias_1": inputs["bias_1"] + [15, 0, 0, 0, 0]}
+    assert crosscheck.expected("oml_2019_classes", inputs)["loss"] < 1e-4
+    peer = torch_formats.candidate("oml_2019_classes", precision)
+    crosscheck.assert_matches(peer, "oml_2019_classes", inputs=inputs)
+
+
+def test_own_inputs_may_be_tensors_with_a_graph():
+    inputs = {
+        n: torch.tensor(x, requires_grad=True) for n, x in small_cases("mlp")[0].inputs.items()
+    }
+    crosscheck.assert_matches(torch_peer.mlp, "mlp", inputs=inputs)
 
 
 def test_adam_in_float16_loses_its_epsilon():

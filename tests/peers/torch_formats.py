@@ -5,7 +5,7 @@ from functools import partial
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from tests.peers import torch_peer, torch_survey
+from tests.peers import torch_2019, torch_baselines, torch_peer, torch_survey
 
 
 class TensorCores(TorchDispatchMode):
@@ -18,10 +18,15 @@ class TensorCores(TorchDispatchMode):
         return func(*args, **(kwargs or {}))
 
 
+def module_of(operation):
+    modules = torch_peer, torch_survey, torch_baselines, torch_2019
+    return next(module for module in modules if hasattr(module, operation))
+
+
 def candidate(operation, precision="float32"):
-    function = getattr(torch_peer, operation, None) or getattr(torch_survey, operation)
-    if (operation, precision) == ("adam", "float16"):  # ε underflows there: keep float32 moments.
-        return lambda x: {"next_parameters": torch.stack(function(x)["next_parameters"]).half()}
+    function = getattr(module_of(operation), operation)
+    if operation.startswith("adam") and precision == "float16":  # ε underflows: keep float32 state.
+        return lambda x: {name: torch.stack([*y]).half() for name, y in function(x).items()}
     if precision != "tf32":
         return partial(function, dtype=getattr(torch, precision))
 

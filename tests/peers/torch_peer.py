@@ -112,6 +112,21 @@ def adam(inputs, dtype=torch.float32):
     return {"next_parameters": path}
 
 
+def adam_resumed(inputs, dtype=torch.float32):
+    theta, thetas = nn.Parameter(tensor(inputs["parameters"], dtype)), []
+    resumed = make_adam([theta], inputs)
+    resumed.state[theta] = state = {
+        "step": torch.tensor(float(inputs["step"])),
+        "exp_avg": tensor(inputs["first_moment"], dtype),
+        "exp_avg_sq": tensor(inputs["second_moment"], dtype),
+    }
+    for theta.grad in tensor(inputs["gradients"], dtype):
+        resumed.step()
+        thetas.append(theta.detach().clone())
+    moments = {"next_first_moment": state["exp_avg"], "next_second_moment": state["exp_avg_sq"]}
+    return {"next_parameters": thetas} | moments
+
+
 def oml(inputs, dtype=torch.float32):
     model, k, predictions = OnlineHeadLearner(inputs, dtype, logarithmic=True), int(inputs["k"]), []
     optimizer = make_adam(model.parameters(), inputs)

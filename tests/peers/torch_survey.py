@@ -59,6 +59,20 @@ def vtrace(inputs, dtype=torch.float32):
     return {"targets": targets[:-1], "advantages": advantages}
 
 
+def vtrace_episodes(inputs, dtype=torch.float32):
+    x = {name: tensor(array, dtype) for name, array in inputs.items()}
+    alive, goes_on = 1 - x["terminated"], (1 - x["terminated"]) * (1 - x["truncated"])
+    weights, cuts = (torch.minimum(x["ratios"], x[name]) for name in ("max_rho", "max_c"))
+    errors = x["rewards"] + x["discount"] * alive * x["next_values"] - x["values"]
+    correction, targets, advantages = 0, [], []
+    for t in reversed(range(len(errors))):
+        later = x["discount"] * goes_on[t] * correction
+        correction = weights[t] * errors[t] + cuts[t] * later
+        targets.insert(0, x["values"][t] + correction)
+        advantages.insert(0, weights[t] * (errors[t] + later))
+    return {"targets": targets, "advantages": advantages}
+
+
 def maml_gradient(inputs, dtype=torch.float32):
     def loss(parameters, part):
         x, y = (tensor(inputs[f"{part}_{name}"], dtype) for name in ("inputs", "targets"))

@@ -1,0 +1,101 @@
+"""Conventions and fixed inputs: the ways in which right code may depart from a contract.
+
+An operation's functions find the conventions in force among their inputs, and its recipes among
+their values.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from reference.crosscheck import catalog, results
+from reference.crosscheck.arrays import count_layers
+from reference.crosscheck.operation import OWN, Arrays, Case, Operation, Slips
+from reference.runtime import checks
+
+CONVENTIONS = {
+    "log_rule": ({"step_size"}, "The gradients are those of log γ and log ω."),
+    "no_bias": ({"bias_{i}"}, "The outputs are those of a network without biases."),
+    "mean_loss": ({"states", "step_size"}, "The loss is a mean over the window."),
+}
+"""For each convention, the inputs that an operation must have for it to apply, and its meaning."""
+
+
+def conventions_of(operation: Operation) -> list[str]:
+    return [name for name, (needs, _) in CONVENTIONS.items() if needs <= set(operation.contract)]
+
+
+def adapted(
+    name: str, conventions: Sequence[str] = (), fixed: Mapping[str, float] | None = None
+) -> Operation:
+    """The operation of this name, whose answers, variants and cases follow these options."""
+    operation = catalog.find(name)
+    chosen = [conventions] if isinstance(conventions, str) else list(conventions or ())
+    if not isinstance(fixed := {} if fixed is None else fixed, Mapping):
+        raise TypeError(f"fixed must be a dict of numbers, not {fixed!r}")
+    vectors = [x for x in ("step_size", "l1", "discounts") if operation.contract.get(x)]
+    for what, given, known in (
+        ("convention", chosen, conventions_of(operation)),
+        ("input to fix", fixed, operation.scalars + vectors),
+    ):
+        if unknown := [x for x in given if x not in known]:
+            raise ValueError(f"{name} has no {what} called {unknown[0]!r}; it has {known}")
+    values = {x: checks.number(x, np.asarray(fixed[x]).tolist(), "(-inf, inf)") for x in fixed}
+    in_force = tuple(x for x in CONVENTIONS if x in chosen)
+    recipes = [
+        replace(recipe, values={**recipe.values, **values, **dict.fromkeys(in_force, 1.0)})
+        for recipe in operation.recipes
+        if not ((recipe.trait == "no_l1" and "log_rule" in chosen) or values.keys() & recipe.shows)
+    ]
+    return replace(
+        operation,
+        compute=partial(_under, in_force, operation.compute),
+        wrong=partial(_under, in_force, operation.wrong),
+        recipes=recipes,
+        slips=[slip for slip in operation.slips if slip not in in_force],
+        conventions=in_force,
+        fixed=values,
+    )
+
+
+def breach(operation: Operation, inputs: Arrays) -> str | None:
+    """Why these inputs do not suit the operation's options, if they do not."""
+    for name, x in inputs.items():
+        if name in operation.fixed and not np.allclose(x, operation.fixed[name], 2**-23, 0):
+            return f"{name} is not at its fixed value, {operation.fixed[name]}"
+        if "no_bias" in operation.conventions and name.startswith("bias") and x.any():
+            return f"{name} must be zero under the convention no_bias"
+        if "log_rule" in operation.conventions and name in ("step_size", "l1") and x.min() <= 0:
+            return f"{name} must be above 0 under the convention log_rule"
+    return None
+
+
+def own_case(operation: Operation, inputs: Any) -> Case:
+    """A user's arrays, from any library. What the options decide may be left out."""
+    if isinstance(inputs, Mapping):
+        inputs = {name: results.on_host(x) for name, x in inputs.items()}
+        inputs = {x: v for x, v in operation.fixed.items() if not operation.contract[x]} | inputs
+        for i in range(count_layers(inputs) if "no_bias" in operation.conventions else 0):
+            inputs.setdefault(f"bias_{i}", np.zeros(np.shape(inputs.get(f"weight_{i}"))[-1:]))
+    arrays = {name: x.copy() for name, x in operation.clean(inputs).items()}
+    if reason := breach(operation, arrays):
+        raise ValueError(reason)
+    return Case(OWN, "the arrays that you gave", arrays, "bfloat16")
+
+
+def _under(
+    conventions: Sequence[str], function: Callable[..., Arrays], inputs: Arrays, *slips: Slips
+) -> Arrays:
+    """An operation's outputs, or a variant's, under these conventions."""
+    unbiased = "no_bias" in conventions
+    given = {name: 0 * x if unbiased and "bias" in name else x for name, x in inputs.items()}
+    outputs = function(given | dict.fromkeys(conventions, np.ones(())), *slips)
+    for name, x in outputs.items():
+        if "log_rule" in conventions and name in ("grad_step_size", "grad_l1"):
+            outputs[name] = x = x * inputs[name.removeprefix("grad_")]
+        if "mean_loss" in conventions and name.startswith(("loss", "grad_")):
+            outputs[name] = x / len(inputs["targets"])
+    return {name: x for name, x in outputs.items() if not (unbiased and "bias" in name)}

@@ -1,0 +1,224 @@
+import json
+from functools import partial
+
+import numpy as np
+import pytest
+
+from reference import crosscheck
+from reference.crosscheck.cli import main
+from tests.crosscheck.support import altered, first_order_window, right_window, small, variant
+
+check_window = partial(crosscheck.check, operation="window", **small("window"))
+ALL = ["log_rule", "no_bias", "mean_loss"]
+
+
+def following(*conventions):
+    """`window` under these conventions, worked out from the plain operation."""
+
+    def candidate(x):
+        unwanted = "bias" if "no_bias" in conventions else "nothing"
+        out = right_window({name: a * (unwanted not in name) for name, a in x.items()})
+        for name in ("step_size", "l1") if "log_rule" in conventions else ():
+            out[f"grad_{name}"] *= x[name].astype(np.float32)
+        k = len(x["targets"]) if "mean_loss" in conventions else 1
+        out |= {name: a / k for name, a in out.items() if name.startswith(("grad", "loss"))}
+        return {name: a for name, a in out.items() if unwanted not in name}
+
+    return candidate
+
+
+def built_in(operation, **values):
+    right = crosscheck.specification(operation, dtype="float32")
+    return lambda x: right(x | {name: np.full_like(x[name], v) for name, v in values.items()})
+
+
+every_convention, unit_c = following(*ALL), built_in("vtrace", max_c=1)
+
+
+@pytest.mark.parametrize("conventions", [*([name] for name in ALL), ALL[:2], ALL])
+def test_a_convention_is_suggested_and_then_passes(conventions):
+    report = check_window(following(*conventions))
+    assert not report.passed and f"conventions={conventions}" in str(report)
+    assert report.mistakes == [name for name in conventions if name == "mean_loss"]
+    assert check_window(following(*conventions), conventions=conventions).passed
+
+
+@pytest.mark.parametrize("convention", ["log_rule", "mean_loss"])
+def test_a_convention_that_is_not_followed_fails(convention):
+    assert not check_window(right_window, conventions=convention).passed
+
+
+def test_a_slip_is_still_named_under_conventions():
+    def candidate(x):
+        out = first_order_window(x)
+        return out | {f"grad_{name}": x[name] * out[f"grad_{name}"] for name in ("step_size", "l1")}
+
+    assert check_window(candidate, conventions=ALL[:2]).mistakes == ["first_order"]
+
+
+def test_cases_suit_the_conventions_and_keep_their_margins():
+    cases = crosscheck.cases("window", conventions=ALL)
+    assert {"thesis", "exact_zeros", "dead_units"} < {case.name for case in cases}
+    for case in cases:
+        assert case.inputs["l1"].min() > 0 and not case.inputs["bias_0"].any()
+        assert case.coarsest != "float64"
+
+
+@pytest.mark.parametrize("operation", ["oml", "lwb", "er_rln"])
+def test_a_learners_variants_follow_its_conventions(operation):
+    inputs = crosscheck.cases(operation, conventions=ALL, **small(operation))[0].inputs
+    got = variant(operation)(inputs | dict.fromkeys(ALL, 1))
+    plain = crosscheck.expected(operation, inputs)
+    for name, wanted in crosscheck.expected(operation, inputs, conventions=ALL).items():
+        np.testing.assert_allclose(got[name], wanted, 1e-9, equal_nan=False)
+    assert not np.allclose(got["next_l1"], plain["next_l1"], 1e-7)
+
+
+@pytest.mark.parametrize(
+    ("operation", "values"),
+    [
+        ("vtrace", {"max_c": 1.0}),
+        ("vtrace_episodes", {"max_rho": 1.0, "max_c": 1.0}),
+        ("gem_projection", {"ridge": 0.001}),
+        ("adam", {"epsilon": 1e-7}),
+        ("adam", {"beta1": 0.9, "beta2": 0.999}),
+    ],
+)
+def test_a_built_in_constant_is_suggested_and_then_passes(operation, values):
+    check = partial(crosscheck.check, built_in(operation, **values), operation)
+    sizes = {"widths": [8]} if operation == "adam" else {}
+    report = check(**sizes)
+    assert (report.passed, report.mistakes) == (False, []) and f"fixed={values}" in str(report)
+    assert check(fixed=values, **sizes).passed
+
+
+def test_a_slip_that_fails_the_same_cases_is_not_taken_for_a_constant():
+    def swapped(x):
+        return crosscheck.expected("vtrace", x | {"max_c": x["max_rho"], "max_rho": x["max_c"]})
+
+    assert crosscheck.check(swapped, "vtrace").notes == ()
+
+
+@pytest.mark.parametrize(
+    ("operation", "fixed"),
+    [("window_clipped", {"clip": 0.3, "l1": 0.0}), ("oml", {"epsilon": 1e-8, "step_size": 3e-3})],
+)
+def test_every_case_has_exactly_the_fixed_values(operation, fixed):
+    for case in crosscheck.cases(operation, fixed=fixed, **small(operation)):
+        assert all((case.inputs[name] == value).all() for name, value in fixed.items())
+
+
+@pytest.fixture
+def mine():
+    rng = np.random.default_rng(0)
+    shapes = {"states": (5, 3), "targets": 5, "weight_0": (3, 8), "bias_0": 8, "head": 8}
+    arrays = {name: rng.normal(size=shape) for name, shape in shapes.items()}
+    return arrays | {"step_size": np.full(8, 0.02), "l1": np.full(8, 0.1)}
+
+
+def on_kinks(inputs, units):
+    """With these units' sums just above zero at the first step; and a right program just below."""
+    bias = inputs["bias_0"].copy()
+    bias[units] = 1e-9 - inputs["states"][0] @ inputs["weight_0"][:, units]
+
+    def across(function):
+        return lambda x: function(x | {"bias_0": x["bias_0"] - 2e-9})
+
+    return inputs | {"bias_0": bias}, across
+
+
+def test_own_inputs_are_the_only_case_and_a_slip_in_them_is_named(mine):
+    seen = []
+    report = crosscheck.check(lambda x: seen.append(x) or right_window(x), "window", inputs=mine)
+    assert report.passed and "kink" not in str(report)
+    assert len(seen) == 1 and all((seen[0][name] == mine[name]).all() for name in mine)
+    assert crosscheck.check(first_order_window, "window", inputs=mine).mistakes == ["first_order"]
+
+
+def test_own_inputs_that_would_hide_a_slip_say_so(mine):
+    inputs = mine | {"step_size": np.full(8, 1e-12)}
+    report = crosscheck.check(right_window, "window", inputs=inputs)
+    assert report.passed and "first_order" in report.notes[0]
+
+
+def test_either_side_of_a_kink_passes_but_a_slip_there_does_not(mine):
+    inputs, across = on_kinks(mine, [0])
+    check = partial(crosscheck.check, operation="window", inputs=inputs, precision="float32")
+    for candidate in variant("window"), across(variant("window")):
+        report = check(candidate)
+        assert report.passed and "lies on a kink" in str(report)
+    assert check(across(first_order_window)).failure.array == "grad_step_size"
+    inflated = altered(lambda out, _: {"grad_bias_0": 1.5 * out["grad_bias_0"]})
+    assert not check(inflated).passed
+
+
+def test_many_kinks_give_no_verdict_and_no_alarm(mine):
+    wide = {name: np.tile(mine[name], 4) for name in ("weight_0", "bias_0", "head", "l1")}
+    wide["weight_0"] += np.random.default_rng(1).normal(size=(3, 32))
+    inputs, across = on_kinks(mine | wide | {"step_size": np.full(32, 0.002)}, range(32))
+    report = crosscheck.check(
+        across(variant("window")), "window", inputs=inputs, precision="float32"
+    )
+    assert (report.passed, report.failure, report.mistakes) == (False, None, [])
+    assert "no verdict" in str(report) and "lies on a kink" in str(report)
+
+
+def test_own_inputs_may_leave_out_what_the_options_decide(mine):
+    del mine["bias_0"]
+    assert crosscheck.check(every_convention, "window", inputs=mine, conventions=ALL).passed
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "words"),
+    [
+        ({"conventions": ["log"]}, ValueError, "no convention called 'log'; it has"),
+        ({"fixed": {"head": 1}}, ValueError, "no input to fix called 'head'"),
+        ({"fixed": {"l1": np.nan}}, ValueError, "l1 must be in"),
+        ({"fixed": {"l1": [1, 2]}}, TypeError, "l1 must be a number"),
+        ({"fixed": ["l1"]}, TypeError, "fixed must be a dict"),
+        ({"fixed": {"l1": 0.5}}, ValueError, "l1 is not at its fixed value"),
+        ({"conventions": ["no_bias"]}, ValueError, "bias_0 must be zero"),
+        ({"k": 3}, ValueError, "leave out k"),
+    ],
+)
+def test_bad_options_are_refused(mine, options, error, words):
+    with pytest.raises(error, match=words):
+        crosscheck.check(right_window, "window", inputs=mine, **options)
+
+
+def test_a_saved_failure_keeps_its_options(tmp_path):
+    check_window(right_window, conventions=ALL, fixed={"l1": 0.5}).save(tmp_path)
+    assert json.loads((tmp_path / "manifest.json").read_text())["version"] == 2
+    assert not crosscheck.replay(right_window, tmp_path).passed
+    report = crosscheck.replay(every_convention, tmp_path).as_dict()
+    assert (report["passed"], report["conventions"], report["fixed"]) == (True, ALL, {"l1": 0.5})
+
+
+def test_options_apply_to_the_stored_cases_that_suit_them(tmp_path):
+    crosscheck.export("vtrace", tmp_path)
+    report = crosscheck.replay(unit_c, tmp_path, fixed={"max_c": 1})
+    skipped = {row.case for row in report.rows if row.status == "skipped"}
+    assert report.passed and skipped == {"unequal_limits", "max_c_matters"}
+    with pytest.raises(ValueError, match="Export again"):
+        crosscheck.replay(unit_c, tmp_path, fixed={"max_c": 0.1})
+
+
+def test_all_three_work_on_the_command_line(mine, tmp_path, capsys):
+    here, file, folder = "tests.crosscheck.test_options", tmp_path / "mine.npz", tmp_path / "cases"
+    assert main([f"{here}:unit_c", "vtrace"]) == 1 and "--fixed max_c=1" in capsys.readouterr().out
+    assert main([f"{here}:unit_c", "vtrace", "--fixed", "max_c=1"]) == 0
+    np.savez(file, **{name: x for name, x in mine.items() if name != "bias_0"})
+    options = [
+        "--inputs",
+        str(file),
+        "--conventions",
+        "log_rule,no_bias",
+        "--conventions=mean_loss",
+    ]
+    assert main([f"{here}:every_convention", *options]) == 0
+    assert main(["export", "window", str(folder), *options]) == 0
+    np.savez(folder / "results" / "own_inputs.npz", **every_convention(mine))
+    assert main(["compare", str(folder)]) == 0
+    np.savez(file, **mine | {"head": np.array([{}])})
+    assert main([f"{here}:every_convention", *options]) == 2
+    assert "pickled objects" in capsys.readouterr().err

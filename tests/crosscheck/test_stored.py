@@ -1,0 +1,46 @@
+"""Cases and reports in version 1, which every later release has to open. Never write them again."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from reference import crosscheck
+from tests.crosscheck.support import first_order_window, pln_step, right_window
+
+STORED = Path(__file__).parents[1] / "stored" / "crosscheck"
+ANSWERS = json.loads((STORED / "answers.json").read_text())
+
+
+@pytest.mark.parametrize("operation", ANSWERS)
+def test_an_operation_gives_the_answers_that_it_did(operation):
+    outputs, then = crosscheck.expected(operation, ANSWERS[operation]["inputs"]), ANSWERS[operation]
+    assert list(outputs) == list(then["expected"])
+    for name, wanted in then["expected"].items():
+        np.testing.assert_allclose(
+            outputs[name], wanted, 1e-11, 1e-14, equal_nan=False, strict=True
+        )
+
+
+def test_exported_cases_and_their_results_compare_and_replay():
+    report = crosscheck.compare(STORED / "pln_step")
+    assert (report.passed, report.precision, len(report.rows)) == (True, "float32", 3)
+    assert crosscheck.replay(pln_step, STORED / "pln_step").passed
+
+
+def test_a_saved_failure_gives_the_report_that_it_did():
+    then = json.loads((STORED / "window_report.json").read_text())
+    now = json.loads(json.dumps(crosscheck.replay(first_order_window, STORED / "window").as_dict()))
+    for record in now["failure"], *now["cases"]:
+        record["share"] = pytest.approx(record["share"], rel=1e-4)
+    assert {name: now[name] for name in then} == then
+    assert crosscheck.replay(right_window, STORED / "window").passed
+
+
+def test_a_pickled_report_prints_and_saves(tmp_path):
+    report = pickle.loads((STORED / "window_report.pickle").read_bytes())
+    assert "first_order" in str(report) and report.as_dict()["notes"] == []
+    report.save(tmp_path)
+    assert crosscheck.replay(first_order_window, tmp_path).mistakes == ["first_order"]
