@@ -107,17 +107,19 @@ class Benchmark:
 
     def compared(self, setup: RunSetup, curves: Mapping[str, State], report: Report) -> Report:
         """The report, with a claim and a row for each user's method against the baseline."""
+        names = [own.name for own in setup.learners if own.name in curves]
+        if not names:
+            return report
+        if self.baseline not in curves:
+            hint = f"Add {self.baseline} to `--methods` to compare your methods with it."
+            return replace(report, notes=f"{report.notes}\n\n{hint}")
         claims, rows = [], []
-        for name in (
-            own.name for own in setup.learners if {own.name, self.baseline} <= set(curves)
-        ):
+        for name in names:
             change = self.difference(curves[name], curves[self.baseline])
             text = f"{name} ends lower than {self.baseline} (the {self.difference_name('it')})"
             id = f"own-{self.figure}-{name}-beats-oml"
             claims.append(claim(id, text, change, below=int(self.log), log=self.log))
             rows.append((name, *(summary(x, self.log) for x in (self.final(curves[name]), change))))
-        if not rows:
-            return report
         header = "your method", self.final_name.lower(), self.difference_name(self.baseline)
         notes = f"{report.notes}\n\n{table(header, rows)}"
         return replace(report, claims=[*report.claims, *claims], notes=notes)

@@ -29,7 +29,7 @@ from reference.experiments.tuning import Search
 
 COLUMNS = 3
 MARKERS = "os^vD"
-WIDE = 20
+WIDE = 10
 """An axis is logarithmic if its largest number is over this many times its least."""
 
 
@@ -89,6 +89,16 @@ class Sweep:
         protocol = adapted(f"a sweep of {self.setting}")
         return Report(figure, [], f"**Protocol:** {protocol}.\n\n{notes}", protocol=protocol)
 
+    def check(self, setup: RunSetup) -> None:
+        """Refuse a value that one of our learners would."""
+        trainings = [job for job in self.jobs(setup) if isinstance(job, Training)]
+        for job in {(job.learner, repr(job.settings)): job for job in trainings}.values():
+            try:
+                job.start()
+            except (TypeError, ValueError) as error:
+                value = job.settings[self.setting]
+                raise ValueError(f"--sweep {self.setting}={value}: {error}") from None
+
     def _runs(self, setup: RunSetup) -> dict[str, dict[int, Sequence[Job]]]:
         """By method, and by the value's place."""
         return {
@@ -125,7 +135,7 @@ class Sweep:
         if ends:
             axes.vlines(x, *ends, color=colour)
         names = [f"{method}, {self._label(i)}" for i in order]
-        figure_csv.note(axes, names, x, mean(runs, log), ends)
+        figure_csv.note(axes, names, x if self._is_numeric() else "", mean(runs, log), ends)
 
     def _finish(self, axes: Axes, finals: Sequence[Array]) -> None:
         places = self._places()
@@ -160,28 +170,26 @@ def swept(figures: Mapping[str, FigureModule], setup: RunSetup) -> dict[str, Fig
     if not setup.sweep:
         return dict(figures)
     (setting, values), found = setup.sweep, {}
+    benchmarks = _benchmarks(figures)
     for name, module in figures.items():
-        benchmark = getattr(module, "BENCHMARK", None)
-        if benchmark and (sweep := Sweep(benchmark, setting, values)).methods(setup):
+        if name in benchmarks and (sweep := Sweep(benchmarks[name], setting, values)).methods(
+            setup
+        ):
+            sweep.check(setup)
             name, module = f"{name}_sweep_{setting}", sweep
-            jobs = [job for job in sweep.jobs(setup) if isinstance(job, Training)]
-            for job in {(job.learner, repr(job.settings)): job for job in jobs}.values():
-                try:
-                    job.start()
-                except (TypeError, ValueError) as error:
-                    raise ValueError(
-                        f"--sweep {setting}={job.settings[setting]}: {error}"
-                    ) from None
         found[name] = module
-    # If no figure here can have a sweep, each will say so, and only a misspelling is refused.
-    any_can = any(hasattr(module, "BENCHMARK") for module in figures.values())
-    thesis = [getattr(module, "BENCHMARK", None) for module in catalog.load(["thesis"]).values()]
-    known = {
-        x for each in thesis if each for name in each.drawn for x in each.settings(setup, name)
-    }
-    if found.keys() == figures.keys() and (any_can or setting not in known):
+    if benchmarks:
+        is_known = found.keys() != figures.keys()
+    else:  # Each figure will say that it ignores the sweep, so refuse only a misspelling.
+        every = _benchmarks(catalog.load(["thesis"])).values()
+        is_known = any(setting in one.settings(setup, name) for one in every for name in one.drawn)
+    if not is_known:
         raise ValueError(f"--sweep {setting}: no learner here has such a setting")
     return found
+
+
+def _benchmarks(figures: Mapping[str, FigureModule]) -> dict[str, Benchmark]:
+    return {name: one.BENCHMARK for name, one in figures.items() if hasattr(one, "BENCHMARK")}
 
 
 def _plain(text: str) -> str:

@@ -3,7 +3,9 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 from reference.experiments import claims_file, own_learners, runner
 from reference.experiments.cli import main
@@ -81,6 +83,14 @@ def test_runs_are_reused_until_the_module_or_one_that_it_imports_is_edited():
     assert (second := loss()[0]) > first[0] + 20
     edit(Path("mine.py"), "0 * targets", "9 * targets")
     assert loss()[0] > second + 20
+
+
+def test_a_curve_that_ends_outside_the_usual_axis_is_brought_into_view():
+    for loss in 9.0, 5e3:
+        axes = Figure().subplots()
+        axes.set_ylim(BENCHMARK.limits)
+        BENCHMARK.make_room(axes, [{"step": np.array([[10]]), "loss": np.array([[loss]])}])
+        assert axes.get_ylim()[0] < 0.2 and loss < axes.get_ylim()[1] < 2 * loss
 
 
 def test_methods_keeps_every_class_unless_it_names_some():
