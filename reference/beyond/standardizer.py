@@ -50,21 +50,25 @@ def observe(old: Statistics, values: Array) -> Statistics:
 
 
 def standardize(known: Statistics, values: Array, steps: int) -> Array:
-    """(x − μ) / σ with a bound, and 0 for a missing value, after `steps` rows.
+    """Two entries for each column, after `steps` rows: (..., n) -> (..., 2n).
 
-    A column that has had one value alone gives 0, or 1 if it is sometimes missing: then, as with
-    a word in a text, what it tells is that it is there.
+    The first is (x − μ) / σ with a bound, or 0 if x is missing or the column has never varied.
+    The second is whether x is there, less how often it has been: with a word in a text, that is
+    most of what it tells. It is 0 for a column that is never missing.
     """
-    varies, bound = known.deviation > 0, np.minimum(known.seen, LARGEST)
+    present, varies = ~np.isnan(values), known.deviation > 0
+    bound = np.minimum(known.seen, LARGEST)
     scores = (values - known.mean) / np.where(varies, known.deviation, 1)
-    scores = np.where(varies, np.minimum(np.maximum(scores, -bound), bound), known.seen < steps)
-    return np.where(np.isnan(values), 0, scores)
+    state = np.empty((*values.shape[:-1], 2 * values.shape[-1]))
+    state[..., 0::2] = np.where(present & varies, np.minimum(np.maximum(scores, -bound), bound), 0)
+    state[..., 1::2] = present - known.seen / max(steps, 1)
+    return state
 
 
 def conversion(old: Statistics, new: Statistics) -> tuple[Array, Array]:
     """The a and b for which  (x − μ) / σ = a (x − μ′) / σ′ + b.
 
-    Where σ has doubled, what was known of the column is void, and they are 1 and 0.
+    Where one value has doubled σ, what was known of the column is void, and they are 1 and 0.
     """
     steady = new.deviation < 2 * old.deviation
     scale = np.where(steady, old.deviation, 1)

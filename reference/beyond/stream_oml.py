@@ -31,12 +31,21 @@ REGRESSION = Heads(
     [
         [0.1, 0.02, 0.01],
         [0.1, 0.05, 0],
-        [1.0, 0.05, 0],  # Still quick after a long calm, which makes learned step sizes small.
+        [1.0, 0.05, 0],  # A long calm makes learned step sizes small. This follows a new level,
+        [0.5, 0.5, 0],  # and this new weights.
         [0.02, 0.02, 0],  # Steady in noise, where k steps are too few to show that haste is costly.
     ],
     sharpness=20,
 )
-SOFTMAX = Heads([[0.02, 0.05, 0.01], [0.02, 0.3, 0], [0.02, 0.02, 0]], sharpness=4)
+SOFTMAX = Heads(
+    [
+        [0.02, 0.05, 0.01],
+        [0.02, 0.3, 0],
+        [0.1, 0.3, 0],
+        [0, 0, 0],  # The running mean of the head above: see `_average`.
+    ],
+    sharpness=4,
+)
 MAX_LOG_FACTOR = 7.0
 """A step size stays within e⁷, about 1,000, times its first value either way."""
 RECENT, LATEST = 100, 10
@@ -61,9 +70,10 @@ class Settings:
 
 @dataclass
 class StreamOML:
-    """A learner with n inputs, c outputs, m heads and d = 1 + n + widths[-1] features.
+    """A learner with n inputs, c outputs, m heads and d = 1 + 2n + widths[-1] features.
 
     Its methods trust their caller: values are of moderate size, or NaN for a missing input.
+    They replace fields and never write into them, so a shallow copy is a snapshot.
     """
 
     settings: Settings
@@ -78,7 +88,7 @@ class StreamOML:
     origin: Array  # (c,): the first target. The heads predict the difference from it.
     was_far: Array  # (c,): whether the latest target was far from its prediction.
     first_heads: Array  # `heads` as the open window found them.
-    states: Array  # (less than k, n): the open window's, as they came.
+    values: Array  # (less than k, n): the open window's inputs, as they came.
     targets: Array  # (less than k, c)
     steps: int = 0
 
@@ -103,8 +113,8 @@ class StreamOML:
             outputs=standardizer.start(0),
             origin=np.zeros(0),
             was_far=np.zeros(0, bool),
-            first_heads=heads.copy(),
-            states=np.zeros((0, 0)),
+            first_heads=heads,
+            values=np.zeros((0, 0)),
             targets=np.zeros((0, 0)),
         )
 
@@ -122,36 +132,38 @@ class StreamOML:
             target = self._tame(target, self._blend(predictions))
         direction = rule.direction(features, self._step_sizes())
         self.heads = rule.update(self.heads, predictions - target, direction)
+        if self.settings.softmax:
+            self._average()
         self._score(predictions, target)
-        self.states = np.concatenate([self.states, values[None]])
+        self.values = np.concatenate([self.values, values[None]])
         self.targets = np.concatenate([self.targets, target[None]])
-        if len(self.states) == self.settings.k:
+        if len(self.values) == self.settings.k:
             self._end_window()
 
     def add_inputs(self, count: int) -> None:
         """Append inputs, which count as missing in the samples so far."""
-        n, width = self.states.shape[1], self.settings.widths[0]
+        n, width = self.values.shape[1], self.settings.widths[0]
         rng = np.random.default_rng([self.settings.entropy, n + count])
-        weights = mlp.he_normal(n + count, (count * width,), rng)
-        self.network = np.insert(self.network, n * width, weights)
-        for name, at, size in ("network", n * width, count * width), ("rule", 1 + n, count):
-            first, second, steps = self.moments[name]
-            widened = _insert_zeros(first, at, size), _insert_zeros(second, at, size)
-            self.moments[name] = adam.Moments(*widened, steps)
+        old, new = 2 * n, 2 * count  # The standardizer makes two entries of each input.
+        weights = mlp.he_normal(n + count, (new * width,), rng)
+        self.network = np.insert(self.network, old * width, weights)
+        self.moments = {
+            "network": _widen(self.moments["network"], old * width, new * width),
+            "rule": _widen(self.moments["rule"], 1 + old, new),
+        }
         self.log_factors, self.heads, self.first_heads = (
-            _insert_zeros(array, 1 + n, count)
+            _insert_zeros(array, 1 + old, new)
             for array in (self.log_factors, self.heads, self.first_heads)
         )
-        self.states = np.pad(self.states, [(0, 0), (0, count)], constant_values=np.nan)
+        self.values = np.pad(self.values, [(0, 0), (0, count)], constant_values=np.nan)
         self.inputs = Statistics(*(_insert_zeros(array, n, count) for array in self.inputs))
 
     def add_output(self) -> None:
         """Append a class, or before the first sample an entry of the target."""
-        if len(self.states):
+        if len(self.values):
             self._end_window()  # Its softmax was over fewer classes.
         c = len(self.origin)
-        self.heads = np.insert(self.heads, c, 0, axis=1)
-        self.first_heads = self.heads.copy()
+        self.heads = self.first_heads = np.insert(self.heads, c, 0, axis=1)
         self.origin, self.was_far, self.targets = (
             _insert_zeros(array, c, 1) for array in (self.origin, self.was_far, self.targets)
         )
@@ -178,21 +190,22 @@ class StreamOML:
         return cls(**plain | parts)
 
     def _network(self) -> mlp.Network:
-        return mlp.Network(self.network, (self.states.shape[1], *self.settings.widths))
+        return mlp.Network(self.network, (2 * self.values.shape[1], *self.settings.widths))
 
     def _step_sizes(self) -> Array:
         """γ: (m, d)."""
-        counts = 1, self.states.shape[1], self.settings.widths[-1]
+        counts = 1, 2 * self.values.shape[1], self.settings.widths[-1]
         return np.repeat(self.settings.heads.step_sizes, counts, axis=1) * np.exp(self.log_factors)
 
     def _observe(self, values: Array) -> None:
         """Update the inputs' statistics, and the heads so that their linear part is unchanged."""
         old, self.inputs = self.inputs, standardizer.observe(self.inputs, values)
         scale, shift = standardizer.conversion(old, self.inputs)
-        for heads in self.heads, self.first_heads:
-            direct = heads[..., 1 : 1 + len(values)]
-            heads[..., 0] += direct @ shift
-            direct *= scale
+        both = np.array([self.heads, self.first_heads])
+        direct = both[..., 1 : 1 + 2 * len(values) : 2]
+        both[..., 0] += direct @ shift
+        direct *= scale
+        self.heads, self.first_heads = both
 
     def _forward(self, values: Array) -> tuple[Array, Array]:
         """The features, (1, d), and each head's prediction, (m, c)."""
@@ -200,15 +213,26 @@ class StreamOML:
         features = window.features(mlp.forward(self._network().layers, state))[0]
         return features, rule.predict(self.heads, features, self.settings.softmax)
 
+    def _average(self) -> None:
+        """Make the last head the mean of its neighbour so far, with weight t for step t.
+
+        Each label near the boundary jolts a quick head. The mean keeps its progress without them.
+        """
+        quick, mean = self.heads[-2:]
+        self.heads = np.array([*self.heads[:-1], mean + (quick - mean) * 2 / (self.steps + 1)])
+
     def _score(self, predictions: Array, target: Array) -> None:
         """Update each head's recent loss."""
         losses = np.square(predictions - target).sum(axis=1)
         if self.settings.softmax:  # A wrong label counts most, or a bold head beats a correct one.
             losses = (predictions.argmax(axis=1) != target.argmax()) + losses / 20
-        self.losses += (losses - self.losses) / min(self.steps, RECENT)
+        self.losses = self._smooth(self.losses, losses, RECENT)
         if not self.settings.softmax:  # The huge errors of a start or a change must not linger.
-            self.latest_losses += (losses - self.latest_losses) / min(self.steps, LATEST)
+            self.latest_losses = self._smooth(self.latest_losses, losses, LATEST)
             self.losses = np.minimum(self.losses, 3 * self.latest_losses)
+
+    def _smooth(self, mean: Array, value: Array, span: int) -> Array:
+        return mean + (value - mean) / min(self.steps, span)
 
     def _blend(self, predictions: Array) -> Array:
         """Σⱼ aⱼ ŷⱼ, where the shares a sum to 1."""
@@ -228,13 +252,13 @@ class StreamOML:
     def _end_window(self) -> None:
         if self.settings.learning_rate or self.settings.rule_learning_rate:
             self._descend()
-        self.first_heads = self.heads.copy()
-        self.states, self.targets = self.states[:0], self.targets[:0]
+        self.first_heads = self.heads
+        self.values, self.targets = self.values[:0], self.targets[:0]
 
     def _descend(self) -> None:
         """Line 13 of Algorithm 1. The window is run again for its trace, at the latest scales."""
         settings, network, step_sizes = self.settings, self._network(), self._step_sizes()
-        states = standardizer.standardize(self.inputs, self.states, self.steps)
+        states = standardizer.standardize(self.inputs, self.values, self.steps)
         trace = window.forward(
             network.layers, self.first_heads, step_sizes, states, self.targets, settings.softmax
         )
@@ -244,12 +268,18 @@ class StreamOML:
         grad_network = network.zeros_like()
         grad_step_sizes = window.gradient(network.layers, trace, weights, grad_network.layers)
         grad_logs = step_sizes * grad_step_sizes
-        grad_logs[2:] = 0
-        Optimizer(self.moments, settings.learning_rate, settings.rule_learning_rate).step(
-            {"network": self.network, "rule": self.log_factors},
-            {"network": grad_network.flat, "rule": grad_logs},
-        )
-        self.log_factors = self.log_factors.clip(-MAX_LOG_FACTOR, MAX_LOG_FACTOR)
+        grad_logs[2:] = 0  # Those heads' step sizes are fixed.
+        optimizer = Optimizer(self.moments, settings.learning_rate, settings.rule_learning_rate)
+        optimizer = optimizer.map(np.copy)  # It works in place.
+        phi = {"network": self.network.copy(), "rule": self.log_factors.copy()}
+        optimizer.step(phi, {"network": grad_network.flat, "rule": grad_logs})
+        self.network, self.moments = phi["network"], optimizer.moments
+        self.log_factors = phi["rule"].clip(-MAX_LOG_FACTOR, MAX_LOG_FACTOR)
+
+
+def _widen(moments: adam.Moments, at: int, count: int) -> adam.Moments:
+    first, second, steps = moments
+    return adam.Moments(_insert_zeros(first, at, count), _insert_zeros(second, at, count), steps)
 
 
 def _insert_zeros(array: Array, at: int, count: int) -> Array:

@@ -1,7 +1,9 @@
 """river's interface to `beyond.stream_oml`: from names and labels to positions in arrays."""
 
+import copy
 from collections.abc import Hashable, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 from river import base
@@ -17,8 +19,18 @@ FORMAT = 1
 LIMITS = {"features": 10_000, "classes": 1_000, "features times classes": 1_000_000}
 
 
-class _Adapter:
-    """What both estimators share. A sample is checked whole before anything changes."""
+def _rate(name: str) -> property:
+    """A learning rate, which may be changed at any time."""
+
+    def assign(self: "_Adapter", value: float) -> None:
+        changed: dict[str, Any] = {name: checks.number(name, value, "[0, 1]")}
+        self._learner = replace(self._learner, settings=replace(self._learner.settings, **changed))
+
+    return property(lambda self: getattr(self._learner.settings, name), assign)
+
+
+class _Adapter(base.Estimator):
+    """What both estimators share. A sample is learned whole or not at all."""
 
     def __init__(
         self,
@@ -29,7 +41,7 @@ class _Adapter:
         seed: int | None = 0,
     ) -> None:
         widths = tuple(checks.integer("widths", each) for each in checks.sequence("widths", widths))
-        checks.size("widths", mlp.count_parameters((LIMITS["features"], *widths)))
+        checks.size("widths", mlp.count_parameters((2 * LIMITS["features"], *widths)))
         self._seed = None if seed is None else checks.integer("seed", seed, least=0)
         settings = Settings(
             widths,
@@ -45,12 +57,26 @@ class _Adapter:
         self._columns: dict[Hashable, int] = {}
         self._labels: dict[Hashable, int] = {}
 
-    # river reads the arguments back by name. To change one, clone: `model.clone({"k": 5})`.
+    # river reads the arguments back by name.
     widths = property(lambda self: self._learner.settings.widths)
     k = property(lambda self: self._learner.settings.k)
-    learning_rate = property(lambda self: self._learner.settings.learning_rate)
-    rule_learning_rate = property(lambda self: self._learner.settings.rule_learning_rate)
+    learning_rate = _rate("learning_rate")
+    rule_learning_rate = _rate("rule_learning_rate")
     seed = property(lambda self: self._seed)
+
+    @property
+    def _mutable_attributes(self) -> set[str]:
+        return {"learning_rate", "rule_learning_rate"}
+
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """As in river, but a copy that keeps what was learned can only change the two rates."""
+        if not include_attributes:
+            return super().clone(new_params)
+        twin = copy.deepcopy(self)
+        twin.mutate(new_params or {})
+        return twin
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"format": FORMAT, "_learner": self._learner.to_plain()}
@@ -64,25 +90,40 @@ class _Adapter:
         vars(self).update(state, _learner=StreamOML.from_plain(state["_learner"]))
         del vars(self)["format"]
 
-    def _values(self, features: dict[Hashable, float]) -> Array:
-        """The known features in order, with NaN for the missing ones."""
-        return np.array([features.get(name, np.nan) for name in self._columns], float)
+    def _predict(self, features: dict[Hashable, float]) -> Array:
+        return self._learner.predict(_values(features, self._columns))
 
-    def _admit(self, features: dict[Hashable, float], n_classes: int = 1) -> None:
-        """Give each new feature a column, if the model would then be within the limits."""
-        new = [name for name in features if name not in self._columns]
-        n = len(self._columns) + len(new)
-        for (what, limit), size in zip(LIMITS.items(), (n, n_classes, n * n_classes), strict=True):
-            if size > limit:
-                raise ValueError(
-                    f"this sample would make {size:,} {what}; the limit is {limit:,}. "
-                    "To have fewer features, use preprocessing.FeatureHasher; "
-                    "to predict a number, use OMLRegressor."
-                )
+    def _learn(
+        self, features: dict[Hashable, float], target: Array, labels: dict[Hashable, int]
+    ) -> None:
+        """Learn on a copy and then swap it in, so that an error or a Ctrl-C changes nothing."""
+        learner, columns = copy.copy(self._learner), self._columns
+        new = [name for name in features if name not in columns]
+        _check_limits(len(columns) + len(new), len(target))
         if new:
-            self._learner.add_inputs(len(new))
-            for name in sorted(new, key=repr):  # The order within a dict must not matter.
-                self._columns[name] = len(self._columns)
+            new.sort(key=repr)  # The order within a dict must not matter.
+            columns = columns | {name: i for i, name in enumerate(new, len(columns))}
+            learner.add_inputs(len(new))
+        if len(labels) > len(self._labels):
+            learner.add_output()
+        learner.learn(_values(features, columns), target)
+        vars(self).update(_learner=learner, _columns=columns, _labels=labels)
+
+
+def _values(features: dict[Hashable, float], columns: dict[Hashable, int]) -> Array:
+    """The columns' values in order, with NaN for the missing ones."""
+    return np.array([features.get(name, np.nan) for name in columns], float)
+
+
+def _check_limits(n_features: int, n_classes: int) -> None:
+    sizes = n_features, n_classes, n_features * n_classes
+    for (what, limit), size in zip(LIMITS.items(), sizes, strict=True):
+        if size > limit:
+            raise ValueError(
+                f"this sample would make {size:,} {what}; the limit is {limit:,}. "
+                "To have fewer features, use preprocessing.FeatureHasher; "
+                "to predict a number, use OMLRegressor."
+            )
 
 
 class OMLRegressor(_Adapter, base.Regressor):
@@ -104,13 +145,11 @@ class OMLRegressor(_Adapter, base.Regressor):
 
     def learn_one(self, x: dict[Hashable, Any], y: float) -> None:
         """Learn from one sample."""
-        features, target = samples.features(x), samples.target(y)
-        self._admit(features)
-        self._learner.learn(self._values(features), np.array([target]))
+        self._learn(samples.features(x), np.array([samples.target(y)]), labels={})
 
     def predict_one(self, x: dict[Hashable, Any]) -> float:
         """The predicted target, which is 0 before anything is learned."""
-        return self._learner.predict(self._values(samples.features(x))).item()
+        return self._predict(samples.features(x)).item()
 
 
 class OMLClassifier(_Adapter, base.Classifier):
@@ -127,18 +166,16 @@ class OMLClassifier(_Adapter, base.Classifier):
     def learn_one(self, x: dict[Hashable, Any], y: Hashable) -> None:
         """Learn from one sample."""
         features, label = samples.features(x), samples.label(y)
-        is_new = label not in self._labels
-        self._admit(features, len(self._labels) + is_new)
-        if is_new:
-            self._learner.add_output()
-            self._labels[label] = len(self._labels)
-        target = np.zeros(len(self._labels))
-        target[self._labels[label]] = 1
-        self._learner.learn(self._values(features), target)
+        labels = self._labels
+        if label not in labels:
+            labels = labels | {label: len(labels)}
+        target = np.zeros(len(labels))
+        target[labels[label]] = 1
+        self._learn(features, target, labels)
 
     def predict_proba_one(self, x: dict[Hashable, Any], **kwargs: Any) -> dict[Any, float]:
         """The probability of each label seen so far."""
-        values = self._values(samples.features(x))
+        features = samples.features(x)
         if not self._labels:
             return {}
-        return dict(zip(self._labels, self._learner.predict(values).tolist(), strict=True))
+        return dict(zip(self._labels, self._predict(features).tolist(), strict=True))

@@ -15,10 +15,10 @@ NUMBERS = (float, int, np.bool_, Decimal, Real)
 
 
 def is_missing(value: Any) -> bool:
-    """None, NaN or pandas.NA."""
+    """None, NaN, or pandas's NA or NaT."""
     if isinstance(value, NUMBERS):
         return bool(value != value)
-    return value is None or type(value).__name__ == "NAType"
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def number(value: Any) -> float:

@@ -33,13 +33,13 @@ def test_a_lone_outlier_counts_as_ten_deviations_and_a_second_in_full():
 def test_standard_scores_of_ordinary_huge_missing_constant_and_occasional_values():
     known = after([[0, 0, 0, 7, 7], [4, 4, 4, 7, np.nan]])
     scores = standardizer.standardize(known, np.array([5, -1e9, np.nan, 7, 7]), steps=2)
-    assert scores.tolist() == [1.5, -2, 0, 0, 1]
-    assert standardizer.standardize(after(CALM * 2), np.array([1e9]), steps=200) == 100
+    assert scores.reshape(5, 2).tolist() == [[1.5, 0], [-2, 0], [0, -1], [0, 0], [0, 0.5]]
+    assert standardizer.standardize(after(CALM * 2), np.array([1e9]), steps=200)[0] == 100
 
 
 def test_conversion_gives_the_old_scores_unless_the_deviation_has_doubled():
     old = after([[0, 0, 0], [4, 4, 0]])
     new = standardizer.observe(old, values := np.array([5.0, 20.0, 1.0]))
     scale, shift = standardizer.conversion(old, new)
-    assert_close((scale * standardizer.standardize(new, values, 3) + shift)[0], 1.5)
+    assert_close((scale * standardizer.standardize(new, values, 3)[::2] + shift)[0], 1.5)
     assert (scale[1:].tolist(), shift[1:].tolist()) == ([1, 1], [0, 0])

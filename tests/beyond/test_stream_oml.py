@@ -15,7 +15,7 @@ def make(n, c, k=5, learning_rate=0.01, rule_learning_rate=0.05, softmax=False):
 
 
 def trained(learner, steps, function):
-    for values in np.random.default_rng(0).normal(3, 2, (steps, learner.states.shape[1])):
+    for values in np.random.default_rng(0).normal(3, 2, (steps, learner.values.shape[1])):
         learner.learn(values, function(values))
     return learner
 
@@ -39,12 +39,21 @@ def test_the_network_moves_once_a_window_and_only_with_a_learning_rate():
     assert not np.array_equal(trained(make(2, 2), 5, np.sin).network, first)
     frozen = trained(make(2, 2, learning_rate=0), 20, np.sin)
     assert np.array_equal(frozen.network, first)
-    assert frozen.log_factors.any(axis=1).tolist() == [True, True, False, False]
+    assert frozen.log_factors.any(axis=1).tolist() == [True, True, False, False, False]
 
 
 def test_only_the_first_head_reads_the_network():
     heads = trained(make(2, 2), 20, np.sin).heads
-    assert heads[..., -8:].any(axis=(1, 2)).tolist() == [True, False, False, False]
+    assert heads[..., -8:].any(axis=(1, 2)).tolist() == [True, False, False, False, False]
+
+
+def test_a_classifiers_last_head_is_the_mean_of_its_neighbour_weighted_by_time():
+    learner, quick = make(1, 2, softmax=True), []
+    for label in np.random.default_rng(0).integers(2, size=12):
+        learner.learn(np.zeros(1), np.eye(2)[label])
+        quick.append(learner.heads[-2])
+    assert learner.heads[-1].any()
+    assert_close(learner.heads[-1], np.average(quick, axis=0, weights=range(1, 13)))
 
 
 def test_step_sizes_stay_bounded_when_larger_is_always_better():

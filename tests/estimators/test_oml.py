@@ -3,6 +3,7 @@
 import copy
 import csv
 import datetime
+import itertools
 import math
 import pickle
 import re
@@ -17,7 +18,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from river import checks, datasets, evaluate, metrics, preprocessing
+from river import checks, datasets, evaluate, feature_extraction, metrics, preprocessing
 
 from reference.estimators import OMLClassifier, OMLRegressor
 from tests.peers import benchmark_estimators as benchmark
@@ -78,12 +79,46 @@ def test_the_seed_decides_the_predictions(kind):
 @both
 def test_a_copy_made_within_a_window_goes_on_as_the_original_does(kind):
     model, more = trained(kind), [(x | {"new": x["a"] ** 2}, y) for x, y in data(kind)]
-    twins = copy.deepcopy(model), pickle.loads(pickle.dumps(model))
+    twins = copy.copy(model), copy.deepcopy(model), pickle.loads(pickle.dumps(model))
     twins += (model.clone(include_attributes=True),)
     expected = run(model, more)
     for twin in twins:
         assert np.array_equal(run(twin, more), expected)
     assert np.array_equal(run(model.clone(), more), run(kind(), more))
+
+
+@both
+def test_a_trained_model_can_be_frozen_by_mutate_or_clone(kind):
+    model, rates = trained(kind), {"learning_rate": 0, "rule_learning_rate": 0}
+    frozen, moving = model.clone(rates, include_attributes=True), copy.copy(model)
+    model.mutate(rates)
+    first, second, third = (run(each, data(kind)) for each in (model, frozen, moving))
+    assert np.array_equal(first, second) and first[0] == third[0] and first[-1] != third[-1]
+    assert np.array_equal(model._learner.network, trained(kind)._learner.network)
+    with pytest.raises(ValueError, match="'k' is not a mutable"):
+        model.clone({"k": 3}, include_attributes=True)
+
+
+@both
+def test_ctrl_c_at_any_call_within_learn_one_changes_nothing(kind):
+    def interrupt(frame, event, argument):
+        if frame.f_globals["__name__"].startswith("reference.") and next(calls) == fatal:
+            raise KeyboardInterrupt
+
+    run(model := kind(widths=(2,), k=2), data(kind, 5))
+    before, tracer = pickle.dumps(model), sys.gettrace()
+    for fatal in itertools.count():
+        calls = itertools.count()
+        sys.settrace(interrupt)
+        try:
+            model.learn_one({"a": 1, "new": 2}, 77)  # This also ends a window.
+            break
+        except KeyboardInterrupt:
+            pass
+        finally:
+            sys.settrace(tracer)
+        assert pickle.dumps(model) == before, fatal
+    assert fatal > 50 and pickle.dumps(model) != before
 
 
 @both
@@ -117,10 +152,10 @@ def test_a_pickle_from_a_later_release_is_refused():
     "name, value",
     [("widths", ()), ("widths", (10**9,)), ("k", 0), ("learning_rate", -1), ("seed", "x")],
 )
-def test_a_bad_setting_and_an_assigned_one_are_refused_by_name(name, value):
+def test_a_bad_setting_is_refused_by_name_when_given_or_assigned(name, value):
     with pytest.raises((TypeError, ValueError), match=name):
         OMLRegressor(**{name: value})
-    with pytest.raises(AttributeError, match=name):
+    with pytest.raises((AttributeError, ValueError), match=name):
         setattr(OMLRegressor(), name, value)
 
 
@@ -173,7 +208,7 @@ def test_a_bad_feature_is_named_and_changes_nothing(kind, bad):
 @pytest.mark.parametrize(
     "kind, bad",
     [(OMLRegressor, bad) for bad in (None, math.nan, math.inf, "3.5", {"y": 1})]
-    + [(OMLClassifier, bad) for bad in (None, math.nan, pd.NA, ["a"])],
+    + [(OMLClassifier, bad) for bad in (None, math.nan, pd.NA, pd.NaT, ["a"])],
 )
 def test_a_bad_target_is_named_and_changes_nothing(kind, bad):
     before = pickle.dumps(model := trained(kind))
@@ -204,6 +239,16 @@ def test_labels_of_any_type_are_learned_when_they_arrive_late():
             model.learn_one({t % known: 1}, labels[t % known])  # Only presence tells them apart.
         assert list(model.predict_proba_one({})) == labels[:known]
     assert [model.predict_one({i: 1}) for i in range(5)] == labels
+
+
+@pytest.mark.parametrize("words", [feature_extraction.BagOfWords, feature_extraction.TFIDF])
+def test_a_words_presence_counts_although_its_value_varies(words):
+    rng, texts = np.random.default_rng(0), []
+    for label in rng.choice(["good", "bad"], 200):
+        filler = rng.choice(["the", "film", "was", "very", "plot"], rng.integers(1, 5))
+        texts.append((" ".join([*filler, *[label] * rng.integers(1, 3)]), label))
+    score = evaluate.progressive_val_score(texts, words() | OMLClassifier(), metrics.Accuracy())
+    assert score.get() > 0.9
 
 
 @both
@@ -252,7 +297,9 @@ def test_no_accepted_values_make_a_prediction_infinite(kind, pairs):
     [
         ("regression", "TrumpApproval", 0.6),
         ("regression", "linear, short and precise", 1),
+        ("regression", "linear, replaced", 1),
         ("classification", "wine", 1),
+        ("classification", "linear, separable", 1.5),
     ],
 )
 def test_the_defaults_beat_the_linear_model(task, name, most):

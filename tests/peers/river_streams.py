@@ -38,6 +38,20 @@ def linear(steps, n, noise, seed, drift=0.0, wander=0.0, jump=0.0, skewed=False)
     return rows(x, ((w * x).sum(axis=1) + b + noise * rng.normal(size=steps)).tolist())
 
 
+def replaced(steps, n, noise, seed):
+    """A linear stream whose weights are drawn anew after 40% of the steps."""
+    before = 2 * steps // 5
+    return linear(before, n, noise, seed) + linear(steps - before, n, noise, seed + 1)
+
+
+def counts(steps, n, seed):
+    """A linear function of small counts. As in a bag of words, a count of 0 is left out."""
+    rng = np.random.default_rng(seed)
+    x = rng.poisson(0.3, (steps, n))
+    pairs = rows(x, (x @ rng.normal(size=n) + 0.1 * rng.normal(size=steps)).tolist())
+    return [({name: count for name, count in x.items() if count}, y) for x, y in pairs]
+
+
 def autoregressive(steps, coefficients, lags, seed, season=0.0, trend=0.0):
     rng, series = np.random.default_rng(seed), [0.0] * len(coefficients)
     for shock in rng.normal(size=steps + lags - len(coefficients)):
@@ -86,6 +100,8 @@ TUNING = {
         "linear, wandering level": lambda: linear(1500, 3, 0.3, 5, wander=0.3),
         "linear, jumping level": lambda: linear(3000, 4, 0.5, 6, jump=100.0),
         "linear, skewed features": lambda: linear(1500, 4, 0.3, 7, skewed=True),
+        "linear, replaced": lambda: replaced(2000, 30, 0.01, 16),
+        "linear, sparse counts": lambda: counts(800, 20, 18),
         "random walk, 3 lags": lambda: autoregressive(2000, [1.0], 3, 8),
         "linear, short and precise": lambda: linear(300, 3, 0.1, 15),
         "AR(3), 5 lags": lambda: autoregressive(3000, [1.2, -0.5, 0.2], 5, 12),
