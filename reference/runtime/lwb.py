@@ -57,7 +57,7 @@ class LwB(OnlineHeadLearner[PairTrace]):
 
     def learn(self, trace: PairTrace) -> None:
         length, verifying = trace.predictions.shape[-1], self.trials.pending.copy()
-        due = (~verifying).nonzero()[0] if self.position == 0 else np.arange(0)
+        due = np.flatnonzero(~verifying)  # Only after a cycle's first k steps are there any.
         with self._undone_on_error() if len(due) and callable(self.proposal) else nullcontext():
             self.model.head[...] = trace.heads
             if len(due):
@@ -80,7 +80,7 @@ class LwB(OnlineHeadLearner[PairTrace]):
         if self.generator() is proposals.gradient:
             self._descend_together(runs, gradient())
             return
-        with interrupts.allowed() if callable(self.proposal) else nullcontext():
+        with interrupts.allowed() if callable(self.proposal) else nullcontext():  # A user's.
             for run in runs.tolist():
                 self.generator()(self._draft(run, gradient))
 

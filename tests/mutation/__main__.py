@@ -39,8 +39,9 @@ TESTS = {
     "runtime.online_head": f"{OF_OML} runtime.health runtime.checks runtime.checkpoint "
     "runtime.named_weights",
     "runtime.oml": "",
-    "runtime.baselines": "runtime.checks runtime.checkpoint runtime.named_weights",
-    "runtime.lwb": f"{OF_LWB} proposals runtime.checks runtime.checkpoint",
+    "runtime.baselines": "runtime.checks runtime.checkpoint runtime.named_weights runtime.health",
+    "runtime.lwb": f"{OF_LWB} proposals runtime.checks runtime.checkpoint runtime.windows "
+    "runtime.interrupts",
     "runtime.sequential": OF_LWB,
     "runtime.batch": "",
     "beyond.kalman": "beyond.head_rule beyond.keyed_rule",

@@ -65,3 +65,17 @@ def test_a_checkpoint_keeps_online_sgds_unfinished_batch(tmp_path):
     np.testing.assert_array_equal(
         OnlineSGD.load(tmp_path / "sgd.npz").run(*data(4)), learner.run(*data(4))
     )
+
+
+def test_the_samples_of_an_abandoned_window_are_still_replayed():
+    learner, (states, targets) = make("ERRLN", rng=0), data(3)
+    learner.run(states, targets)
+    learner.set_weights(learner.get_weights())
+    assert learner.buffer_targets[0, :3].tolist() == targets.tolist()
+
+
+def test_an_assigned_batch_size_is_held_to_the_limit():
+    learner = make("ERRLN")
+    with pytest.raises(ValueError, match="batch_size and update_ratio would need"):
+        learner.batch_size = 10**9
+    assert learner.batch_size == 3

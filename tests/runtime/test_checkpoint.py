@@ -265,6 +265,7 @@ def test_a_bad_assignment_is_named_and_changes_nothing(name):
         ("OML", {"widths": [9_000, 9_000]}),
         ("OML", {"k": 20_000_000}),
         ("LwB", {"n_inputs": 3_000_000}),
+        ("ERRLN", {"widths": [9_000, 9_000]}),
         ("ERRLN", {"buffer_size": 100_000_000}),
         ("RecurrentOML", {"widths": [9_000]}),
         ("RuleOML-KeyedKalman", {"rule": {"name": "KeyedKalman", "keys": 5, "rank": 3_000}}),

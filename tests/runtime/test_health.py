@@ -122,3 +122,16 @@ def test_an_overshoot_after_a_divergence_is_not_reported():
     with pytest.warns(DivergenceWarning) as caught:
         health.observe(0, stream, np.array([[0, 1e9, 1e9]]), np.array([[0, 0, 5.0]]), lambda _: [])
     assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "causes"),
+    [
+        ("OML", {"rule_learning_rate": 0.1}, ["learning_rate", "rule_learning_rate"]),
+        ("RandomRLN", {"rule_learning_rate": 0.1}, ["rule_learning_rate"]),
+        ("RandomRLN", {"learning_rate": 0}, []),
+        ("RandomRLN", {}, ["learning_rate"]),
+    ],
+)
+def test_a_rate_is_a_likely_cause_only_if_it_moves_something(name, settings, causes):
+    assert make(name, **settings).likely_causes(step=100) == causes

@@ -9,6 +9,7 @@ from itertools import count
 import numpy as np
 import pytest
 
+from reference import proposals
 from reference.runtime.streams import OnlineSineRegression
 from tests.support import EVERY_LEARNER, assert_identical, data, data_for, make, reloaded, snapshot
 
@@ -122,3 +123,14 @@ def test_a_learner_runs_in_another_thread():
     thread.start()
     thread.join()
     assert learner.steps == 9
+
+
+def test_ctrl_c_waits_for_our_own_generators(monkeypatch):
+    def interrupted(draft):
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setitem(proposals.GENERATORS, "prune", interrupted)
+    learner = make("LwB", proposal="prune", rng=0)
+    with pytest.raises(KeyboardInterrupt):
+        learner.run(*data(9))
+    assert learner.steps == learner.k

@@ -16,7 +16,6 @@ from tests.support import (
     data,
     make,
     needs_steady_blas,
-    reloaded,
     seeds,
     snapshot,
     state_of,
@@ -181,6 +180,8 @@ def test_a_generator_that_raises_costs_nothing(error, own, one_at_a_time):
         def generate(draft):
             proposals.mixture(draft)
             draft.descend(0.01)
+            count = draft.memory["count"] = np.asarray(draft.memory.get("count", [0]))
+            count += 1
             calls.append(None)
             if len(calls) == failing_call:
                 raise error
@@ -195,7 +196,7 @@ def test_a_generator_that_raises_costs_nothing(error, own, one_at_a_time):
                     learner.run(states[t:], targets[t:])
             except error:
                 failures += 1
-                learner = reloaded(learner, proposal=generate)
+                learner = copy.deepcopy(learner)
         assert failures == (failing_call > 0)
         return snapshot(learner)
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from reference.runtime.sequential import look
+from reference.runtime.sequential import Trials, look
 from tests.lwb_support import small
 from tests.support import N_INPUTS, make, vector
 
@@ -68,3 +68,9 @@ def test_the_sequential_test_stops_when_it_knows(targets, m, steps, accepted):
         if not learner.statistics["decided"]:
             learner.run([[1.0, 1.0, 1.0]], [target])
     assert learner.statistics == {"decided": 1, "accepted": accepted, "verification_steps": steps}
+
+
+def test_a_convincing_proposal_that_is_not_finite_falls():
+    trials = Trials(1)
+    trials.look_again(np.array([False]), np.array([[9.0], [1.0]]), evidence=0.5, m=9)
+    assert not trials.verdicts.any() and not trials.pending.any()

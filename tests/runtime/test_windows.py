@@ -29,7 +29,7 @@ def test_single_samples_mix_freely_with_blocks(name, own, ways, runs):
     seeding = {"seeds": [0, 1]} if runs else {"rng": 0}
     (states, targets), whole = data_for(name, T, runs=runs), make(name, **seeding, **own)
     expected, learner = whole.run(states, targets), make(name, **seeding, **own)
-    for t, way in enumerate(["predict", "predict", *ways[2:]]):
+    for t, way in enumerate(["predict"] * 5 + ways[5:]):
         state, target = states[..., t, :].copy(), targets[..., t]
         if way == "run":
             prediction = learner.run(state[..., None, :], target[..., None])
