@@ -1,5 +1,6 @@
 """A figure that compares online learners on one problem, so that a user's own can join them."""
 
+import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -10,7 +11,7 @@ from matplotlib.axes import Axes
 
 from reference.backend import Array
 from reference.experiments import drawing, own_learners
-from reference.experiments.claims import TINY, Report, claim, mean, summary, table
+from reference.experiments.claims import TINY, Report, adapted, claim, mean, summary, table
 from reference.experiments.jobs import Job, Settings, State, Training
 from reference.experiments.own_classes import OwnLearner
 from reference.experiments.own_runs import OwnRun
@@ -18,8 +19,9 @@ from reference.experiments.run_setup import NoMethodError, RunSetup
 from reference.experiments.tuning import Search
 from reference.runtime.learner import Learner
 
-OWN_COLOURS = drawing.RED, drawing.PINK, drawing.SKY, "#7B3294", "#8C510A"
+OWN_COLOURS = "#7B3294", drawing.SKY, "#8C510A", drawing.RED, drawing.PINK
 OWN_LINES = "-", "--", "-.", ":"
+NEW_METHOD = adapted("a method that the thesis does not have")
 
 
 @dataclass(frozen=True)
@@ -70,8 +72,14 @@ class Benchmark:
         if not (own := _own(setup, method)):
             trainings = self.trainings(setup, method)
             return [replace(job, settings={**job.settings, **changes}) for job in trainings]
-        jobs = self._own_runs(setup, own, changes)
-        return [] if own.is_broken or own_learners.curve_of(jobs[0]) in setup.failed else jobs
+        return [] if self.fault(setup, method, changes) else self._own_runs(setup, own, changes)
+
+    def fault(self, setup: RunSetup, method: str, changes: Settings) -> str:
+        """Why a user's class has no such runs, if it has none."""
+        if not (own := _own(setup, method)):
+            return ""
+        curve = own_learners.curve_of(self._own_runs(setup, own, changes)[0])
+        return own.fault or setup.left_out.get(curve, "")
 
     def results(self, setup: RunSetup) -> dict[str, State]:
         """The curves of each method that ran."""
@@ -108,21 +116,22 @@ class Benchmark:
     def compared(self, setup: RunSetup, curves: Mapping[str, State], report: Report) -> Report:
         """The report, with a claim and a row for each user's method against the baseline."""
         names = [own.name for own in setup.learners if own.name in curves]
-        if not names:
-            return report
-        if self.baseline not in curves:
-            hint = f"Add {self.baseline} to `--methods` to compare your methods with it."
-            return replace(report, notes=f"{report.notes}\n\n{hint}")
-        claims, rows = [], []
-        for name in names:
+        claims, rows, notes = list(report.claims), [], [report.notes]
+        for name in names if self.baseline in curves else ():
             change = self.difference(curves[name], curves[self.baseline])
             text = f"{name} ends lower than {self.baseline} (the {self.difference_name('it')})"
             id = f"own-{self.figure}-{name}-beats-oml"
-            claims.append(claim(id, text, change, below=int(self.log), log=self.log))
+            claims.append(
+                claim(id, text, change, below=int(self.log), log=self.log).under(NEW_METHOD)
+            )
             rows.append((name, *(summary(x, self.log) for x in (self.final(curves[name]), change))))
         header = "your method", self.final_name.lower(), self.difference_name(self.baseline)
-        notes = f"{report.notes}\n\n{table(header, rows)}"
-        return replace(report, claims=[*report.claims, *claims], notes=notes)
+        if names:
+            hint = f"Add {self.baseline} to `--methods` to compare your methods with it."
+            notes.append(table(header, rows) if rows else hint)
+        notes += [as_note(self.fault(setup, name, {})) for name in self.methods(setup)]
+        protocol = report.protocol if self.ours(curves) else report.protocol | NEW_METHOD
+        return Report(report.figure, claims, "\n\n".join(filter(None, notes)), protocol=protocol)
 
     def _own_runs(self, setup: RunSetup, own: OwnLearner, changes: Settings) -> list[OwnRun]:
         untuned = replace(setup, winners=defaultdict(dict, setup.winners))  # It may inherit none.
@@ -136,6 +145,11 @@ class Benchmark:
         methods = self.baseline, *self.learners
         found = (name for cls in own.parents for name in methods if self.learners[name] is cls)
         return next(found, self.baseline)
+
+
+def as_note(fault: str) -> str:
+    """A fault as a block of Markdown code, so that its text stays text."""
+    return textwrap.indent(fault, "    ")
 
 
 def _own(setup: RunSetup, method: str) -> OwnLearner | None:

@@ -48,7 +48,8 @@ def _rows(axes: Axes) -> Iterator[dict[str, Any]]:
     x_names = [one.get_xlabel() for one in (axes, *axes.get_shared_x_axes().get_siblings(axes))]
     y_names = [one.get_ylabel() for one in (axes, *axes.get_shared_y_axes().get_siblings(axes))]
     x_name, y_name = (next(filter(None, names), "") for names in (x_names, y_names))
-    names = {"panel": axes.get_title() or y_name, "x_name": x_name, "y_name": y_name}
+    panel = axes.get_title().partition("\n")[0] or y_name
+    names = {"panel": panel, "x_name": x_name, "y_name": y_name}
     for points in vars(axes).get("noted", ()):
         columns = [column.ravel().tolist() for column in np.broadcast_arrays(*points.values())]
         for row in zip(*columns, strict=True):

@@ -39,7 +39,7 @@ def effects(figure: FigureModule, setup: RunSetup) -> dict[str, bool]:
     taken |= {name for arguments in own for name in arguments["settings"]}
     for name, value in setup.overrides.items():
         found[f"--set {shlex.quote(f'{name}={value}')}"] = name in taken
-    for spec in (learner.spec for learner in setup.learners if not learner.is_broken):
+    for spec in (learner.spec for learner in setup.learners if not learner.fault):
         found[f"--learner {spec}"] = any(arguments["spec"] == spec for arguments in own)
     if setup.sweep:
         text = f"{setup.sweep[0]}={','.join(map(str, setup.sweep[1]))}"

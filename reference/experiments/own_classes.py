@@ -6,6 +6,7 @@ Only worker processes call these functions, so nothing that the class does can h
 import hashlib
 import importlib
 import inspect
+import os
 import sys
 import sysconfig
 import time
@@ -20,11 +21,16 @@ from reference.runtime.learner import WindowLearner
 
 STARTED = time.time()
 PACKAGE = Path(__file__).parents[1]
+PYTHONS_OWN = "<", sysconfig.get_path("stdlib") + os.sep
 NOT_SETTINGS = {"n_inputs", "rng", "seeds"}
 
 
 class OwnError(RuntimeError):
     """The user's code failed. The text is the cause."""
+
+
+class NoPredictError(OwnError):
+    """The class cannot run on the ring, which it need not."""
 
 
 class NotFoundError(ValueError):
@@ -42,7 +48,7 @@ class OwnLearner:
     parents: tuple[type, ...] = ()  # The classes of ours that it derives from, the nearest first.
     accepts: frozenset[str] = frozenset()  # Its settings,
     inherits: frozenset[str] = frozenset()  # and those of them that it leaves to its parents.
-    is_broken: bool = False  # Whether importing it failed.
+    fault: str = ""  # Why importing it failed, if it did.
 
 
 def load(folder: str, spec: str) -> Any:
@@ -50,6 +56,7 @@ def load(folder: str, spec: str) -> Any:
     module_name, _, class_name = spec.partition(":")
     if sys.path[0] != folder:
         sys.path.insert(0, folder)
+    os.environ["OMP_NUM_THREADS"] = "1"  # For PyTorch, which loads after workers set their limit.
     sys.dont_write_bytecode = True  # Python would miss an edit that keeps a file's size and second.
     with blamed("on import"):
         try:
@@ -121,13 +128,10 @@ def sources(spec: str) -> dict[str, str]:
     packages, found = ("reference", spec.partition(":")[0].partition(".")[0]), {}
     for name, module in sorted(sys.modules.copy().items()):
         file = inspect.getattr_static(module, "__file__", None)
-        if not isinstance(file, str) or not Path(file).is_file():
+        # The job's name covers what matters in the command and the experiments.
+        if not isinstance(file, str) or name.startswith(("__", "reference.experiments")):
             continue
-        if name.startswith(
-            ("__main__", "__mp_main__", "reference.experiments")
-        ):  # The job's name covers what matters.
-            continue
-        if name.partition(".")[0] in packages or _is_local(file):
+        if (name.partition(".")[0] in packages or _is_local(file)) and Path(file).is_file():
             edited = STARTED < Path(file).stat().st_mtime <= time.time()
             found[file] = "edited" if edited else digest(file)
     return found
@@ -150,8 +154,4 @@ def _parameters(cls: Any) -> tuple[set[str], set[str]]:
 
 
 def _is_local(file: str) -> bool:
-    path = Path(file)
-    installed = {"site-packages", "dist-packages"} & set(path.parts)
-    return not (
-        installed or file.startswith("<") or path.is_relative_to(sysconfig.get_path("stdlib"))
-    )
+    return not (file.startswith(PYTHONS_OWN) or "site-packages" in file or "dist-packages" in file)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from reference.experiments import drawing, own_classes, own_runs, runner, workers
 from reference.experiments.jobs import Job, Settings, Training
-from reference.experiments.own_classes import OwnError, OwnLearner
+from reference.experiments.own_classes import NoPredictError, OwnError, OwnLearner
 from reference.experiments.own_runs import OwnRun
 from reference.experiments.run_setup import RunSetup
 from reference.experiments.workers import Workers
@@ -36,8 +36,10 @@ def examine(learners: Sequence[OwnLearner]) -> list[OwnLearner]:
             try:
                 learner = pool.executor.submit(own_classes.examined, learner).result()
             except (OwnError, BrokenExecutor) as error:
-                _tell(learner.spec, error)
-                learner = replace(learner, is_broken=True)
+                cause = DIED if isinstance(error, BrokenExecutor) else error
+                fault = f"{learner.spec} is left out: {cause}"
+                print(f"error: {fault}", file=sys.stderr)
+                learner = replace(learner, fault=fault)
         found.append(learner)
     return found
 
@@ -72,7 +74,10 @@ def curve_of(job: OwnRun) -> str:
 def train(
     jobs: Iterable[Job], setup: RunSetup, count: int, run: Callable[[list[Job], str, Workers], None]
 ) -> None:
-    """Do those jobs that are a user's, on `count` processes, and fill in `setup.failed`."""
+    """Do those jobs that are a user's, on `count` processes, and say in `setup` what failed.
+
+    A class may lack `predict`, unless the ring is the only problem that was asked for.
+    """
     curves: dict[str, list[OwnRun]] = {}
     for job in runner.with_prerequisites(jobs).values():
         if isinstance(job, OwnRun):
@@ -80,6 +85,7 @@ def train(
             state = setup.store.load(job)
             if state and any(own_classes.digest(file) != was for file, was in state["sources"]):
                 setup.store.path(job).unlink()
+    problems = {runs[0].arguments["stream"] for runs in curves.values()}
     for curve, runs in curves.items():
         who = spec = runs[0].arguments["spec"]
         if setup.sweep and setup.sweep[0] in (settings := runs[0].arguments["settings"]):
@@ -91,10 +97,8 @@ def train(
                 except BrokenExecutor:
                     raise OwnError(DIED) from None
         except OwnError as error:
-            _tell(who, error, f" on {runs[0].arguments['stream'].__name__}")
-            setup.failed.add(curve)
-
-
-def _tell(who: str, error: Exception, where: str = "") -> None:
-    cause = DIED if isinstance(error, BrokenExecutor) else error
-    print(f"error: {who} failed{where}, and is left out: {cause}", file=sys.stderr)
+            problem = runs[0].arguments["stream"].__name__
+            setup.left_out[curve] = fault = f"{who} is left out of {problem}: {error}"
+            is_error = not (isinstance(error, NoPredictError) and len(problems) > 1)
+            print("error: " * is_error + fault, file=sys.stderr)
+            setup.has_failed |= is_error

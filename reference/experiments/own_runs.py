@@ -15,7 +15,7 @@ import numpy as np
 from reference.backend import Array, to_host
 from reference.experiments import own_classes
 from reference.experiments.jobs import Call, Settings, State
-from reference.experiments.own_classes import OwnError, blamed
+from reference.experiments.own_classes import NoPredictError, OwnError, blamed
 from reference.runtime import checks, device
 from reference.runtime.checkpoint import Resumable
 from reference.runtime.learner import Learner
@@ -41,11 +41,11 @@ class Guarded:
         return self._call("run", states[0], targets[0])
 
     def predict(self, states: Array) -> Array:
+        if not hasattr(self.learner, "predict"):
+            raise NoPredictError("it has no predict method, which the ring needs")
         return self._call("predict", states[0])
 
     def _call(self, method: str, *arrays: Array) -> Array:
-        if not hasattr(self.learner, method):
-            raise OwnError(f"it has no {method} method, which this problem needs")
         when, shape = f"by step {self.stream.steps:,}", (len(arrays[0]),)
         with blamed(f"in {method}, {when}"):
             answer = getattr(self.learner, method)(*(array.copy() for array in arrays))

@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -23,11 +24,11 @@ from reference.experiments.claims import Report, adapted
 from reference.experiments.estimate import estimate
 from reference.experiments.jobs import Job, Training
 from reference.experiments.run_setup import NoMethodError, RunSetup
-from reference.experiments.store import write_beside_users
+from reference.experiments.store import place, write_beside_users
 from reference.experiments.workers import Workers
 
 NO_CAUSE = "no overshoot was seen before it, and the cause is not known"
-DEPARTURES = "--set", "--width", "--learner"
+DEPARTURES = "--set", "--width"
 
 
 def produce(
@@ -84,6 +85,13 @@ def produce(
         if borrowed & {search.name for search in catalog.searches([module], setup)}:
             departures.append("settings that were tuned at the quick scale")
         report = replace(report, protocol=report.protocol | adapted(*departures))
+        for format, mark in figure_image.MARKS.items():  # Or it would show an earlier run.
+            if (
+                format != setup.format
+                and place(setup.store.out / f"{name}.{format}", mark).exists()
+            ):
+                afresh = replace(report, figure=module.report(setup).figure)  # Saving moves axes.
+                _write_image(name, afresh, format, setup)
         _publish(name, report, diverged, " ".join(used), setup)
 
 
@@ -106,11 +114,7 @@ def _publish(name: str, report: Report, diverged: list[str], used: str, setup: R
         heading = f"Runs that diverged, all counted above: {len(diverged)}."
         listing = "\n".join(f"- {line}" for line in diverged)
         report = replace(report, notes=f"{report.notes}\n\n{heading}\n\n{listing}".strip())
-    drawing.say_protocol(report.figure, report.protocol, setup.scale)
-    out, image = setup.store.out, figure_image.content(report.figure, setup.format)
-    path = write_beside_users(
-        out / f"{name}.{setup.format}", image, figure_image.MARKS[setup.format]
-    )
+    out, path = setup.store.out, _write_image(name, report, setup.format, setup)
     write_beside_users(
         out / f"{name}.csv", figure_csv.content(name, report.figure), figure_csv.MARK
     )
@@ -119,3 +123,9 @@ def _publish(name: str, report: Report, diverged: list[str], used: str, setup: R
     tally = [f"{verdict}: {n}" for verdict, n in verdicts.items()]
     tally += [f"diverged runs: {len(diverged)}"] * bool(diverged)
     print(f"{path}  {', '.join(tally)}".rstrip())
+
+
+def _write_image(name: str, report: Report, format: str, setup: RunSetup) -> Path:
+    drawing.say_protocol(report.figure, report.protocol, setup.scale)
+    path, image = setup.store.out / f"{name}.{format}", figure_image.content(report.figure, format)
+    return write_beside_users(path, image, figure_image.MARKS[format])

@@ -41,8 +41,10 @@ class RunSetup:
     offered: set[str] = field(default_factory=set)
     """Every name that `methods` was given."""
     learners: Sequence[OwnLearner] = ()
-    failed: set[str] = field(default_factory=set)
-    """The curves on which one of those failed, as `own_learners.curve_of` names them."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Why each curve of theirs is missing, by `own_learners.curve_of`."""
+    has_failed: bool = False
+    """Whether that is a failure of the command."""
     sweep: tuple[str, Sequence[Any]] | None = None
     format: str = "png"
 

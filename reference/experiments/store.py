@@ -79,10 +79,10 @@ class Store:
         return state
 
 
-def write_beside_users(path: Path, content: bytes, mark: bytes) -> Path:
-    """Write to `path`, or to NAME-2, NAME-3, … if a user's own file is there. Return where.
+def place(path: Path, mark: bytes) -> Path:
+    """`path`, or NAME-2, NAME-3, … if a user's own file is there.
 
-    A file is ours, and is replaced, if the regular expression `mark` matches from its start.
+    A file is ours if the regular expression `mark` matches from its start.
     """
 
     def is_free(path: Path) -> bool:
@@ -92,8 +92,12 @@ def write_beside_users(path: Path, content: bytes, mark: bytes) -> Path:
             return re.match(mark, file.read(MOST_MARKED_BYTES), re.DOTALL) is not None
 
     others = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
-    free = next(filter(is_free, itertools.chain([path], others)))
-    if free != path:
+    return next(filter(is_free, itertools.chain([path], others)))
+
+
+def write_beside_users(path: Path, content: bytes, mark: bytes) -> Path:
+    """Write to the path's `place`, and return that."""
+    if (free := place(path, mark)) != path:
         print(f"Keeping your own {path}, and writing {free.name} beside it.", file=sys.stderr)
     with npz.replacing(free) as file:
         file.write(content)

@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 
 from reference.backend import Array
-from reference.experiments import catalog, drawing, figure_csv
-from reference.experiments.benchmark import Benchmark
+from reference.experiments import drawing, figure_csv
+from reference.experiments.benchmark import Benchmark, as_note
 from reference.experiments.catalog import FigureModule
 from reference.experiments.claims import (
     FEWEST_RUNS,
@@ -62,15 +62,19 @@ class Sweep:
         }
         if not results:
             raise NoMethodError("none of its methods ran")
+        taken = {name for method in results for name in bench.settings(setup, method)}
+        given = "".join(
+            f", with {name}={x}" for name, x in setup.overrides.items() if name in taken
+        )
         caption = (
-            f"{bench.sizes(setup)} The other settings are as in Figure {bench.figure}, and are not "
-            f"tuned again. Means are {'geometric' if bench.log else 'arithmetic'}; bands and bars "
-            "are 95% t intervals."
+            f"{bench.sizes(setup)} The other settings are as in Figure {bench.figure}{given}, and "
+            f"are not tuned again. Means are {'geometric' if bench.log else 'arithmetic'}; bands "
+            "and bars are 95% t intervals."
         )
         n_panels = len(results) + 1
         shape = ceil(n_panels / COLUMNS), min(n_panels, COLUMNS) - (n_panels == 4)
-        title, size = f"{bench.problem}: {self.setting}", (4.5 * shape[1], 3.4 * shape[0] + 1)
-        figure, grid = drawing.new_figure(title, caption, *shape, size)
+        what, size = f"a sweep of {self.setting}", (4.5 * shape[1], 3.4 * shape[0] + 1)
+        figure, grid = drawing.new_figure(f"{bench.problem}: {what}", _plain(caption), *shape, size)
         last = grid.flat[len(results)]
         for axes, (method, curves) in zip(grid.flat, results.items(), strict=False):
             self._draw_curves(axes, self._name(method), curves)
@@ -85,9 +89,14 @@ class Sweep:
         for axes in grid.flat[n_panels:]:
             axes.set_visible(False)
         header = "method", "setting", bench.final_name.lower()
-        notes = table((*header, bench.difference_name("its first"), "runs that diverged"), rows)
-        protocol = adapted(f"a sweep of {self.setting}")
-        return Report(figure, [], f"**Protocol:** {protocol}.\n\n{notes}", protocol=protocol)
+        header_end = bench.difference_name("the method's first row"), "runs that diverged"
+        notes = [f"**Protocol:** {adapted(what)}. {caption}", table((*header, *header_end), rows)]
+        notes += [
+            as_note(bench.fault(setup, method, {self.setting: value}))
+            for method in self.methods(setup)
+            for value in self.values
+        ]
+        return Report(figure, [], "\n\n".join(filter(None, notes)), protocol=adapted(what))
 
     def check(self, setup: RunSetup) -> None:
         """Refuse a value that one of our learners would."""
@@ -170,26 +179,18 @@ def swept(figures: Mapping[str, FigureModule], setup: RunSetup) -> dict[str, Fig
     if not setup.sweep:
         return dict(figures)
     (setting, values), found = setup.sweep, {}
-    benchmarks = _benchmarks(figures)
     for name, module in figures.items():
-        if name in benchmarks and (sweep := Sweep(benchmarks[name], setting, values)).methods(
-            setup
-        ):
+        sweep = hasattr(module, "BENCHMARK") and Sweep(module.BENCHMARK, setting, values)
+        if sweep and sweep.methods(setup):
             sweep.check(setup)
             name, module = f"{name}_sweep_{setting}", sweep
         found[name] = module
-    if benchmarks:
-        is_known = found.keys() != figures.keys()
-    else:  # Each figure will say that it ignores the sweep, so refuse only a misspelling.
-        every = _benchmarks(catalog.load(["thesis"])).values()
-        is_known = any(setting in one.settings(setup, name) for one in every for name in one.drawn)
-    if not is_known:
-        raise ValueError(f"--sweep {setting}: no learner here has such a setting")
+    if found.keys() == figures.keys():
+        raise ValueError(
+            f"--sweep {setting}: it must be a setting of a method that you run in Figure 4.3, "
+            "5.2 or 6.1"
+        )
     return found
-
-
-def _benchmarks(figures: Mapping[str, FigureModule]) -> dict[str, Benchmark]:
-    return {name: one.BENCHMARK for name, one in figures.items() if hasattr(one, "BENCHMARK")}
 
 
 def _plain(text: str) -> str:

@@ -1,7 +1,11 @@
 import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
+from reference.experiments import workers
 from tests.experiments.support import run
 
 
@@ -15,3 +19,20 @@ def finished(tmp_path_factory):
 @pytest.fixture
 def copy(finished, tmp_path):
     return shutil.copytree(finished, tmp_path / "copy")
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Workers are a thread, which saves starting Python, and a user's `mine` is forgotten after."""
+
+    @contextmanager
+    def local(count):
+        with ThreadPoolExecutor(1) as thread:
+            yield workers.Workers(thread, lambda: 1)
+
+    monkeypatch.setattr(workers, "local", local)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setattr(sys, "dont_write_bytecode", sys.dont_write_bytecode)
+    yield
+    sys.modules.pop("mine", None)

@@ -64,7 +64,7 @@ def test_the_thesis_scale_estimates_before_it_starts(tmp_path, capsys):
         (["--sweep", "k="], "NAME=VALUE,VALUE"),
         (["--sweep", "k=5,0"], "--sweep k=0: k must be at least 1"),
         (["--sweep", "momentum=1,2"], "--sweep momentum"),
-        (["figure_4_5", "--sweep", "momentum=1,2"], "--sweep momentum"),
+        (["figure_4_5", "--sweep", "k=1,2"], "in Figure 4.3, 5.2 or 6.1"),
         (["figure_4_3", "--methods", "OML", "--sweep", "buffer_size=9"], "--sweep buffer_size"),
         (["--sweep", "k=1", "--sweep", "l1=1"], "one setting"),
         (["--sweep", "l1=1", "--set", "l1=1"], "one setting"),

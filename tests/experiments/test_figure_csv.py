@@ -14,7 +14,7 @@ def read(figure):
 def test_the_file_holds_the_drawn_mean_its_interval_and_the_names_of_shared_axes():
     figure, ((left, right),) = drawing.new_figure("", "", columns=2, sharey=True)
     left.set(ylabel="Loss, in γ")
-    right.set(title="Late", xlabel="Step")
+    right.set(title="Late\n3 seeds", xlabel="Step")
     drawing.band(right, np.array([25_000_001]), np.array([[-1.0], [-2], [-3]]), "OML")
     drawing.level(right, 0.5, "Bound")
     point, level = read(figure).to_numpy().tolist()

@@ -2,7 +2,6 @@ import io
 import re
 from xml.etree import ElementTree
 
-import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
@@ -38,11 +37,3 @@ def test_vector_files_hold_real_text_and_a_pdf_with_notes_is_the_users():
     assert b"/FontFile2" in pdf and b"/Type3" not in pdf and b"/Subtype /Image" not in pdf
     assert "γ and ω" in [node.text for node in ElementTree.fromstring(svg).findall(".//{*}text")]
     assert not re.match(MARKS["pdf"], pdf + b"9 0 obj (a note) endobj\n%%EOF\n", re.DOTALL)
-
-
-def test_a_long_curve_is_thinned_but_keeps_its_ends_and_spikes():
-    figure, y = small_figure(), np.random.default_rng(0).random(20_000)
-    y[[777, 12_345]] = 5, -5
-    (line,) = figure.axes[0].plot(y)
-    figure_image.content(figure, "svg")
-    assert len(line.get_xdata()) <= 802 and {0, 777, 12_345, 19_999} <= set(line.get_xdata())

@@ -1,4 +1,4 @@
-"""`--learner`, with real worker processes."""
+"""`--learner` in the command. The first two tests have real worker processes."""
 
 import os
 from pathlib import Path
@@ -13,7 +13,7 @@ from reference.experiments.own_classes import OwnLearner
 from reference.experiments.run_setup import RunSetup
 from reference.experiments.store import Store
 from reference.experiments.thesis.figure_4_3 import BENCHMARK
-from tests.experiments.support import check_numbers
+from tests.experiments.support import check_numbers, results
 
 SMALL = ["--scale", "smoke", "--steps", "550", "--workers", "1", "--out", "out"]
 MINE = """
@@ -56,15 +56,18 @@ def test_failures_are_named_once_and_the_rest_is_drawn_and_compared(capsys):
     assert curves["mine:OML"] == curves["OML"]
     (claim,) = claims_file.read(Path("out"))["claims"]
     assert claim["interval"] == [0, 0] and claim["options"] == "--steps 550 --learner mine:OML"
-    assert "; --learner mine:OML" in claim["protocol"]
+    assert "; a method that the thesis does not have" in claim["protocol"]
+    notes = claims_file.read(Path("out"))["notes"]["figure_4_3"]
+    assert all(line.removeprefix("error: ") in notes for line in (broken, crash))
 
 
 def test_runs_are_reused_until_the_module_or_one_that_it_imports_is_edited():
-    def loss():
+    def examined():
         learners = own_learners.examine([OwnLearner(str(Path.cwd()), "mine:Constant")])
         setup = RunSetup(Store(Path("out")), "smoke", n_seeds=1, n_steps=99, learners=learners)
-        (job,) = BENCHMARK.runs(setup, "Constant", {})
+        return setup, *BENCHMARK.runs(setup, "Constant", {})
 
+    def loss(setup, job):
         def run(jobs, label, pool):
             runner.run(jobs, setup.store, pool, 1, label)
 
@@ -77,12 +80,35 @@ def test_runs_are_reused_until_the_module_or_one_that_it_imports_is_edited():
         path.write_text(path.read_text().replace(old, new))
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
-    first = loss()
-    assert loss() == first
-    edit(Path("helper.py"), "0", "9")
-    assert (second := loss()[0]) > first[0] + 20
+    first = loss(*examined())
+    assert loss(*(again := examined())) == first
+    edit(Path("helper.py"), "0", "9")  # It is imported only in `run`.
+    assert loss(*again)[0] > first[0] + 20
     edit(Path("mine.py"), "0 * targets", "9 * targets")
-    assert loss()[0] > second + 20
+    setup, job = examined()
+    assert setup.store.load(job) is None
+
+
+def test_a_class_needs_predict_only_if_the_ring_is_all_that_is_asked_for(in_process, capsys):
+    Path("mine.py").write_text(MINE.replace("import helper", "return 0 * targets"))
+    options = ["--learner", "mine:Constant", "--methods", "Constant", "--seeds", "1", *SMALL]
+    assert main(["figure_6_1", *options]) == 1
+    assert "error: mine:Constant is left out of TenStateRing" in capsys.readouterr().err
+    assert main(["figure_6_1", "figure_4_3", *options]) == 0
+    printed = capsys.readouterr().err
+    assert "no predict method" in printed and "error" not in printed
+    assert "Constant" in set(check_numbers(Path("out"), "figure_4_3").method)
+
+
+def test_a_class_changes_no_claim_of_ours_and_a_run_without_it_leaves_no_trace(in_process):
+    def claims(*options):
+        assert main(["figure_5_2", "--methods", "OML-k25", "--seeds", "1", *options, *SMALL]) == 0
+        return [claim | {"options": ""} for claim in claims_file.read(Path("out"))["claims"]]
+
+    *ours, own = claims("--learner", "mine:OML", "--format", "svg")
+    assert "mine:OML" in own["id"] and b"mine:OML" in Path("out/figure_5_2.svg").read_bytes()
+    assert claims() == ours
+    assert not any(b"mine:OML" in content for content in results(Path("out")).values())
 
 
 def test_a_curve_that_ends_outside_the_usual_axis_is_brought_into_view():

@@ -1,6 +1,5 @@
 """A user's class in this process. test_own_learners.py has it in the command."""
 
-import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,6 +14,8 @@ from reference.runtime.oml import OML
 from reference.runtime.streams import TenStateRing
 from tests.experiments.support import JOB, ROOT
 from tests.support import assert_identical
+
+pytestmark = pytest.mark.usefixtures("in_process")
 
 
 class Same(OML):
@@ -72,12 +73,6 @@ class NoRng:
         pass
 
 
-@pytest.fixture(autouse=True)
-def importing_is_undone(monkeypatch):
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-    monkeypatch.setattr(sys, "dont_write_bytecode", sys.dont_write_bytecode)
-
-
 def finish(cls, like=JOB, seconds=0, **overrides):
     """The last state of the second seed's run, and the number of sittings."""
     learner = own_classes.examined(OwnLearner(str(ROOT), f"{__name__}:{cls.__name__}"))
@@ -129,7 +124,7 @@ def test_a_class_cannot_alter_the_targets_that_it_is_scored_on():
         ("['a'] * 30", "must hold real numbers"),
         ("np.where(np.arange(30) == 7, np.nan, 0)", r"by step 30, predictions\[7\] is NaN"),
         ("1 / 0", rf"in run, by step 30, it raised ZeroDivisionError.*\({Path(__file__).name}, l"),
-        ("sys.exit(0)", "raised SystemExit: 0"),
+        ("__import__('sys').exit(0)", "raised SystemExit: 0"),
     ],
 )
 def test_a_bad_answer_is_named(answer, cause):

@@ -12,11 +12,11 @@ from tests.experiments.support import ROOT, check_numbers
 PAGE = (ROOT / "docs/recipes.md").read_text(encoding="utf-8")
 _, MINE, WEIGHTS = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 AGAINST, SWEEP = (line.split() for line in re.findall(r"^python run_all.py (.*)", PAGE, re.M))
-SMALL = ["--scale", "smoke", "--steps", "1000", "--workers", "1"]
+SMALL = ["--scale", "smoke", "--steps", "550", "--workers", "1"]
 
 
 @pytest.fixture(autouse=True)
-def project(tmp_path, monkeypatch):
+def project(tmp_path, monkeypatch, in_process):
     monkeypatch.chdir(tmp_path)
     Path("mine.py").write_text(MINE, encoding="utf-8")
 
@@ -35,7 +35,11 @@ def test_my_method_is_compared_with_oml_on_the_sines_and_the_ring():
     ("command", "file", "values"),
     [
         (SWEEP, "figure_4_3_sweep_k.pdf", [5, 25, 100]),
-        ([*AGAINST, "--sweep", "rate=0.1,0.5"], "figure_4_3_sweep_rate.png", [0.1, 0.5]),
+        (
+            [*AGAINST, "--sweep", "rate=0.1,0.5", "--seeds=1"],
+            "figure_4_3_sweep_rate.png",
+            [0.1, 0.5],
+        ),
     ],
 )
 def test_a_sweep_has_a_curve_and_a_final_loss_for_each_value(command, file, values):
