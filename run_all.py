@@ -1,6 +1,6 @@
 """Reproduce the figures. `python run_all.py --help` lists the options."""
 
-from reference.experiments.cli import main
+if __name__ == "__main__":  # Each worker imports this file too, and has no need of the figures.
+    from reference.experiments.cli import main
 
-if __name__ == "__main__":
     raise SystemExit(main())
