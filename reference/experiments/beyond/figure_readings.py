@@ -83,7 +83,7 @@ def _trainings(setup: RunSetup, name: str) -> list[Training]:
             {"widths": ring_methods.widths(setup), **SHARED, **ROWS[name][1]},
             TenStateRing,
             {"encoding": "raw"},
-            setup.seeds(smoke=3, quick=5, thesis=3 if name == "all-four" else 1),
+            setup.seeds(smoke=3, quick=5, thesis=as_written.SEEDS),
             ring_methods.steps(setup),
             ring_methods.PIECE,
             readings.snapshot,
