@@ -52,6 +52,7 @@ def largest(array: Array) -> float:
     return math.inf if math.isnan(size) else size
 
 
+@np.errstate(all="ignore")
 def measure(operation: Operation, case: Case) -> AnswerKey:
     """An array's scale is √steps times its largest entry, plus how far it moves with the inputs.
 
@@ -59,23 +60,27 @@ def measure(operation: Operation, case: Case) -> AnswerKey:
     a random share of itself, up to ±NUDGE: that finds arrays in which large terms cancel.
     """
     expected, rng = answers(operation, case.inputs), np.random.default_rng(0)
-    moves, near, there = dict.fromkeys(expected, 0.0), case.inputs, expected
-    if case.name.startswith(OWN):  # Step off any kink, where a jump would pass for a slope.
-        there = answers(operation, near := _nudged(case.inputs, 1024 * NUDGE, rng))
-    for _ in range(8 if case.size < SMALL else 2):
-        for name, moved in answers(operation, _nudged(near, NUDGE, rng)).items():
-            moves[name] = max(moves[name], largest(moved - there[name]) / NUDGE)
+
+    def slopes(inputs: Arrays, there: Arrays) -> dict[str, float]:
+        probes = range(8 if case.size < SMALL else 2)
+        moved = [answers(operation, _nudged(inputs, NUDGE, rng)) for _ in probes]
+        return {name: max(largest(y[name] - x) for y in moved) / NUDGE for name, x in there.items()}
+
+    tries = [slopes(case.inputs, expected)]
+    for _ in range(3 if case.name.startswith(OWN) else 0):  # On a kink, a jump passes for a slope.
+        tries.append(slopes(near := _nudged(case.inputs, 2**-18, rng), answers(operation, near)))
+    moves = {name: min(each[name] for each in tries) for name in expected}
     for terms in _cancelled(operation, case.inputs):
         moves = {name: move + largest(terms[name]) / 2 for name, move in moves.items()}
     steps = max((len(expected[name]) for name in operation.stepwise), default=1)
     scales = {name: steps**0.5 * largest(expected[name]) + move for name, move in moves.items()}
     if not np.isfinite(list(scales.values())).all():
-        raise ValueError(f"the specification's own outputs are not finite on the case {case.name}")
+        given = f", with fixed={operation.fixed}" * bool(operation.fixed)
+        raise ValueError(f"the specification's own outputs are not finite on {case.name}{given}")
     drifted = expected
     if "beta2" in case.inputs:
         errors = {"beta2": case.inputs["beta2"] * (1 - NUDGE), "drift": np.array(NUDGE)}
-        with np.errstate(all="ignore"):
-            drifted = operation.wrong(case.inputs | errors, frozenset())
+        drifted = operation.wrong(case.inputs | errors, frozenset())
     drifts = {name: largest(drifted[name] - x) / NUDGE for name, x in expected.items()}
     return AnswerKey(case, expected, scales | dict.fromkeys(DECISIONS, 0.0), drifts)
 

@@ -49,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(args: argparse.Namespace) -> Report | None:
     drawing = {name: value for name in DRAWING if (value := getattr(args, name)) is not None}
-    if args.inputs:
+    if args.inputs is not None:
         drawing["inputs"] = reading.inputs(Path(args.inputs))
     options = {name: getattr(args, name) for name in ("precision", "conventions")}
     options["fixed"] = dict(args.fixed)
@@ -113,7 +113,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("words", nargs="+", metavar="ARGUMENT", help="as in one of the forms above")
     add("--precision", type=str.lower, choices=FORMATS, help="default: the coarsest dtype returned")
-    listed, words = partial(add, action="extend", default=[]), re.compile(r"\w+").findall
+    listed, words = partial(add, action="extend", default=[]), re.compile(r"[^, ]+").findall
     listed("--conventions", type=words, metavar="C,C", help=f"any of {', '.join(CONVENTIONS)}")
     listed("--fixed", type=_fixed, metavar="NAME=VALUE,...", help="give every case these values")
     add("--inputs", metavar="FILE", help="check your own arrays, from a .npz file")

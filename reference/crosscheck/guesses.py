@@ -17,6 +17,7 @@ from reference.crosscheck.precision import FORMATS
 
 SLACK = 0.004
 """Misfits that differ by less than this share of the tolerance are as good as equal."""
+USUAL_EPSILON = 1e-8
 
 
 class Evidence(NamedTuple):
@@ -171,7 +172,9 @@ def built_in(trial: Trial) -> Iterator[Guess]:
     varied = [name for name in trial.operation.scalars if len(set(seen(name, items))) > 1]
     for names in (c for size in (1, 2, 3, 4) for c in combinations(varied, size)):
         values, name = {x: mode(seen(x, items)) for x in names}, names[0]
-        values[name] = trial.fit(partial(constant, names), *set(seen(name, items)), every=True)
+        family, starts = partial(constant, names), {*seen(name, items), USUAL_EPSILON}
+        starts.add(trial._replace(failed=trial.failed[:1]).fit(family, *starts))
+        values[name] = trial.fit(family, *starts, every=True)
         fixed = {**trial.operation.fixed, **values}
         flag = ",".join(f"{x}={value}" for x, value in fixed.items())
         note = f"The outputs fit built-in values. Pass fixed={fixed}, or --fixed {flag}."

@@ -216,11 +216,13 @@ def draw_adam_resumed(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays,
     return inputs | state | {"step": np.array(float(step))}, margin
 
 
+_EARLY = {"parameters": 0, "learning_rate": 0.5, "epsilon": 16, "step": 1}
+EARLY = Recipe("second_step", "the bias correction still counts", k=1, trait="early", values=_EARLY)
 ADAM_RESUMED = replace(
     ADAM,
     name="adam_resumed",
     contract={**ADAM.contract, "first_moment": "P", "second_moment": "P", "step": ""},
     draw=draw_adam_resumed,
-    recipes=(*(x for x in ADAM.recipes if "beta" not in x.name), NEAR_ONE),
-    slips=(*ADAM.slips, "state_lost_at_boundary/moments", "state_lost_at_boundary/count"),
+    recipes=(*(x for x in ADAM.recipes if "beta" not in x.name), NEAR_ONE, EARLY),
+    slips=(*ADAM.slips, *(f"state_lost_at_boundary/{x}" for x in ("moments", "count", "all"))),
 )

@@ -109,7 +109,8 @@ class Operation:
             shape = arrays[name].shape
             lengths = dict(zip(axes, shape, strict=False)) | lengths
             if shape != (wanted := tuple(lengths.get(axis, axis) for axis in axes)):
-                raise ValueError(f"{name} must have shape {wanted}, not {shape}")
+                hint = "; a weight is (fan_in, fan_out), not (out, in)" * name.startswith("weight")
+                raise ValueError(f"{name} must have shape {wanted}, not {shape}{hint}")
             if 0 in shape and name not in SETTINGS:
                 raise ValueError(f"{name} is empty")
         return arrays

@@ -44,6 +44,8 @@ def adapted(
         if unknown := [x for x in given if x not in known]:
             raise ValueError(f"{name} has no {what} called {unknown[0]!r}; it has {known}")
     values = {x: checks.number(x, np.asarray(fixed[x]).tolist(), "(-inf, inf)") for x in fixed}
+    if "log_rule" in chosen and min(values.get("step_size", 1), values.get("l1", 1)) <= 0:
+        raise ValueError("step_size and l1 must be above 0 under the convention log_rule")
     in_force = tuple(x for x in CONVENTIONS if x in chosen)
     recipes = [
         replace(recipe, values={**recipe.values, **values, **dict.fromkeys(in_force, 1.0)})

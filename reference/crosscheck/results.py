@@ -90,8 +90,9 @@ def require_shape(name: str, shape: tuple[int, ...], wanted: tuple[int, ...]) ->
 
 
 def on_host(value: Any) -> Any:
-    """A PyTorch tensor as a NumPy array, whatever its device and graph; anything else as it is."""
-    return _convert(value)[0] if hasattr(value, "detach") else value
+    """A PyTorch tensor, or any array in bfloat16, as a NumPy array; anything else as it is."""
+    foreign = hasattr(value, "detach") or str(getattr(value, "dtype", "")) == "bfloat16"
+    return _convert(value)[0] if foreign else value
 
 
 def _convert(value: Any) -> tuple[Array, str]:

@@ -1,7 +1,7 @@
 """Does a user's generator have the thesis's process? Javed 2020, Sections 4.3.2 and 5.1.1.
 
 Each statistical test rests on a bound that holds at any length, so a right stream fails it with a
-probability below LEVEL. There are at most ten such tests.
+probability below LEVEL. There are at most nine such tests, and five more at a tenth of that level.
 """
 
 from collections.abc import Iterator
@@ -81,10 +81,13 @@ def _sines(states: Array, y: Array) -> Iterator[Finding]:
     visits = [np.flatnonzero(ids == i) for i in range(n)]
     times = np.hstack([np.stack([t[:-2:2], t[1:-1:2], t[2::2]]) for t in visits])
     gaps, sines = times[2] - times[0], np.sin(np.roll(x[times], 1, 0) - np.roll(x[times], -1, 0))
-    broken, near = abs((y[times] * sines).sum(axis=0)) > OFF_A_SINE, gaps == gaps.min()
-    share = broken[near].mean()
-    yield "sine_targets", share < 0.5, f"{1 - share:.1%} of the closest visits lie on a sin(x + φ)"
-    if share >= 0.5:
+    off, near = abs((y[times] * sines).sum(axis=0)), gaps == gaps.min()
+    broken, opening = off > OFF_A_SINE, near & (ids[times[0] - 1] != ids[times[0]])
+    # A new function is far from the old. Noise is not, and a stale id spoils the first of a stay.
+    slight = np.count_nonzero(broken & (off < 10 * OFF_A_SINE)) > 10 + broken.sum() / 4
+    holds = not slight and all(2 * broken[i].sum() <= 10 + i.sum() for i in (near, opening))
+    yield "sine_targets", bool(holds), "each target must be a sin(x + φ) of its own state, no noise"
+    if not holds:
         return
     for which, what in (near, "during a stay at its id"), (~near, "between stays"):
         chances = 1 - (1 - REPLACE / n) ** gaps[which]
@@ -137,15 +140,18 @@ def _count(name: str, what: str, events: Array, chances: Array, missed: float = 
 def _uniform(
     name: str, what: str, values: Array, low: float, high: float, strays: float = 0
 ) -> Finding:
-    """The bound of Dvoretzky, Kiefer and Wolfowitz. A share, `strays`, may be out of range."""
+    """The bound of Dvoretzky, Kiefer and Wolfowitz. A share, `strays`, may be out of range.
+
+    The values must also come near both ends: all miss a share g of the range with chance < e⁻ᵍⁿ.
+    """
     if not (n := len(values)):
         return name, False, f"{what} could not be measured"
     shares = (np.sort(values) - low) / (high - low)
     distance = abs(shares.clip(0, 1) - (np.arange(n) + 0.5) / n).max()
-    limit, outside = (
-        np.sqrt(np.log(2 / LEVEL) / (2 * n)) + strays,
-        np.mean(abs(shares - 0.5) > 0.501),
-    )
+    limit = np.sqrt(np.log(2 / LEVEL) / (2 * n)) + strays
+    inside = np.mean(abs(shares - 0.5) > 0.501) <= strays
+    reaches = max(shares[0], 1 - shares[-1]) <= 0.001 + np.log(20 / LEVEL) / n
     text = f"{what} runs from {values.min():.3g} to {values.max():.3g}, and is {distance:.3f} from "
     text += f"uniform on [{low:.3g}, {high:.3g}], where {limit:.3f} is allowed"
-    return name, bool(distance <= limit and outside <= strays), text
+    text += "; its ends are wrong" * (not (inside and reaches))
+    return name, bool(distance <= limit and inside and reaches), text

@@ -9,7 +9,7 @@ from reference.crosscheck.answer_key import AnswerKey
 from reference.crosscheck.guesses import Evidence, Guess
 from reference.crosscheck.mistakes import MISTAKES
 from reference.crosscheck.operation import OWN, SMALL, Case, Operation
-from reference.crosscheck.precision import FORMATS, rank
+from reference.crosscheck.precision import rank
 from reference.crosscheck.report import Failure, Report, Row
 from reference.crosscheck.results import Fault, Result
 
@@ -109,8 +109,11 @@ def _unseen(operation: Operation, keys: Sequence[AnswerKey], precision: str) -> 
     if not keys or not (coarse or keys[0].case.name == OWN):
         return
     keys = [key for key in keys if key.case.size < SMALL] or keys[:2]
-    least = FORMATS[precision].safety * FORMATS[precision].unit
-    hidden = [f"an error below {100 * least:.2g}% of an array's largest entry"]
+    doubled = [k.shares({name: 2 * x for name, x in k.expected.items()}, precision) for k in keys]
+    best = {name: max(each.get(name, 0) for each in doubled) for name in set().union(*doubled)}
+    share, array = min(((x, name) for name, x in best.items() if x), default=(np.inf, "any output"))
+    size = float(f"{100 / share:.2g}")
+    hidden = [f"an error of up to {size:g}% in {array}, or more in only some entries or cases"]
     for name in [name for name in operation.scalars if name not in operation.fixed]:
         seen = [k for k in keys if answer_key.visibility(operation, k, name, precision) > 1]
         if not seen:

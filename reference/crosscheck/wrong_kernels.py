@@ -188,9 +188,10 @@ def adam_direction(
 def adam(inputs: Arrays, slips: Slips) -> Arrays:
     """The operations `adam` and `adam_resumed`."""
     moments, path = Moments(), [inputs["parameters"]]
-    if "step" in inputs and "state_lost_at_boundary/moments" not in slips:
+    if "step" in inputs and "state_lost_at_boundary/all" not in slips:
         t = 0 if "state_lost_at_boundary/count" in slips else int(inputs["step"])
-        moments = Moments(inputs["first_moment"], inputs["second_moment"], t)
+        kept = "state_lost_at_boundary/moments" not in slips
+        moments = Moments(kept * inputs["first_moment"], kept * inputs["second_moment"], t)
     for gradient in inputs["gradients"]:
         direction, moments = adam_direction(path[-1], gradient, moments, inputs, slips)
         path.append(path[-1] - inputs["learning_rate"] * direction)

@@ -81,6 +81,7 @@ def test_a_learners_variants_follow_its_conventions(operation):
         ("vtrace_episodes", {"max_rho": 1.0, "max_c": 1.0}),
         ("gem_projection", {"ridge": 0.001}),
         ("adam", {"epsilon": 1e-7}),
+        ("online_sgd", {"epsilon": 1e-8}),
         ("adam", {"beta1": 0.9, "beta2": 0.999}),
     ],
 )
@@ -163,6 +164,18 @@ def test_many_kinks_give_no_verdict_and_no_alarm(mine):
     assert "no verdict" in str(report) and "lies on a kink" in str(report)
 
 
+def test_kinks_never_widen_the_tolerance(mine):
+    rng, halved = (
+        np.random.default_rng(2),
+        altered(lambda x, _: {"grad_bias_0": x["grad_bias_0"] / 2}),
+    )
+    wide = {name: np.tile(mine[name], 64) for name in ("bias_0", "head", "l1", "step_size")}
+    wide["step_size"] /= 64
+    for _ in range(8):
+        inputs, _ = on_kinks(mine | wide | {"weight_0": rng.normal(size=(3, 512))}, range(512))
+        assert not crosscheck.check(halved, "window", inputs=inputs).passed
+
+
 def test_own_inputs_may_leave_out_what_the_options_decide(mine):
     del mine["bias_0"]
     assert crosscheck.check(every_convention, "window", inputs=mine, conventions=ALL).passed
@@ -178,6 +191,7 @@ def test_own_inputs_may_leave_out_what_the_options_decide(mine):
         ({"fixed": ["l1"]}, TypeError, "fixed must be a dict"),
         ({"fixed": {"l1": 0.5}}, ValueError, "l1 is not at its fixed value"),
         ({"conventions": ["no_bias"]}, ValueError, "bias_0 must be zero"),
+        ({"fixed": {"l1": 0}, "conventions": ["log_rule"]}, ValueError, "l1 must be above 0"),
         ({"k": 3}, ValueError, "leave out k"),
     ],
 )

@@ -39,7 +39,7 @@ def test_our_sines_pass(n_functions):
 @pytest.mark.parametrize(
     ("change", "failed"),
     [
-        ({"limit": 4.7}, "input_range"),
+        ({"limit": 4.95}, "input_range"),
         ({"limit": 5.05}, "input_range"),
         ({"switch": 0.18}, "switch_rate"),
         ({"next_id": lambda i, rng: i + rng.integers(1, 10)}, "switch_rate"),
@@ -65,6 +65,8 @@ def test_one_wrong_property_of_the_sines_is_named_alone(change, failed):
         (STATES[:, :1], TARGETS, "state_form"),
         (STATES, np.roll(TARGETS, 1), "sine_targets"),
         (STATES, TARGETS + 0.1, "sine_targets"),
+        (STATES.round(3), TARGETS.round(3), "sine_targets"),
+        (np.c_[STATES[:, 0], np.roll(STATES[:, 1:], -1, axis=0)], TARGETS, "sine_targets"),
         (STATES, -TARGETS, "phases"),
         (STATES, 0 * TARGETS, "amplitudes"),
         (STATES.repeat(2, axis=0), TARGETS.repeat(2), "input_independence"),

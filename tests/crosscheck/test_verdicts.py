@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -161,9 +162,18 @@ def test_a_pass_in_a_coarse_format_names_the_inputs_and_slips_that_it_hides():
         return crosscheck.check(right, operation, precision="bfloat16", **options).notes[0]
 
     assert "only when beta2 is close to 1" in hidden("adam")
-    assert "beta2" not in hidden("adam_resumed") and "below 3.1%" in hidden("adam_resumed")
+    assert "beta2" not in hidden("adam_resumed") and "some forms" not in hidden("adam_resumed")
     assert "beta1 off by a tenth;" in hidden("adam", k=1)
     assert "one_step_advantage" in hidden("vtrace", k=1)
+
+
+def test_the_error_that_a_pass_may_hide_is_the_largest_that_passes():
+    def check(change):
+        return judge(altered(change, "vtrace", "float64"), "vtrace", "bfloat16")
+
+    size, name = re.search(r"up to (\S+)% in (\w+)", check(lambda *_: {}).notes[0]).groups()
+    assert check(lambda out, _: {name: out[name] * (1 + 0.009 * float(size))}).passed
+    assert not check(lambda out, _: {name: out[name] * (1 + 0.011 * float(size))}).passed
 
 
 def test_a_gradient_may_be_none_where_it_is_zero():

@@ -30,3 +30,9 @@ def test_bfloat16_arrays_set_the_precision():
 
     report = crosscheck.check(candidate, "pln_step", **small("pln_step"))
     assert (report.passed, report.precision) == (True, "bfloat16"), report
+
+
+def test_own_inputs_may_be_in_bfloat16():
+    inputs = crosscheck.cases("pln_step", **small("pln_step"))[0].inputs
+    halves = {name: jnp.asarray(x, jnp.bfloat16) for name, x in inputs.items()}
+    assert crosscheck.check(jax_peer.pln_step, "pln_step", inputs=halves).passed
