@@ -1,6 +1,5 @@
 """NumPy or CuPy: every function computes with the library that its arrays came from."""
 
-import importlib
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -15,8 +14,6 @@ Array: TypeAlias = NDArray[Any]
 """A NumPy or CuPy array. In a shape, `...` stands for leading axes of independent runs."""
 F = TypeVar("F", bound=Callable[..., Any])
 
-BACKENDS = ("numpy", "cupy")
-
 
 def namespace(array: object) -> ModuleType:
     """The module whose functions apply to `array`, or to its stand-in while CuPy fuses."""
@@ -24,31 +21,6 @@ def namespace(array: object) -> ModuleType:
         return np
     is_cupys = isinstance(array, cupy.ndarray) or type(array).__module__.startswith("cupy.")
     return cupy if is_cupys else np
-
-
-def load(backend: str) -> ModuleType:
-    """The module named `backend`, or a RuntimeError that says what is missing."""
-    if backend == "numpy":
-        return np
-    install = 'pip install "cupy-cuda12x[ctk]" (cupy-cuda13x for CUDA 13)'
-    try:
-        cupy = importlib.import_module("cupy")
-    except ImportError as error:
-        raise RuntimeError(f'backend "cupy" needs CuPy: run {install}') from error
-    try:
-        if found := cupy.is_available():
-            square = cupy.ones((2, 2), "float32")
-            cupy.asnumpy((square + square) @ square)  # This needs the compiler, and cuBLAS.
-    except Exception as error:  # CuPy's errors for a missing library share no other base.
-        cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
-        raise RuntimeError(
-            f'backend "cupy" cannot run a kernel ({cause}). For the CUDA toolkit, run {install}'
-        ) from error
-    if not found:
-        raise RuntimeError(
-            'backend "cupy" found no GPU: install the NVIDIA driver and check it with nvidia-smi'
-        )
-    return cupy
 
 
 def to_host(array: Any) -> Array:

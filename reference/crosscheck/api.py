@@ -5,14 +5,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from reference import backend as backends
 from reference.crosscheck import answer_key, manifest, options, reading, results, suite, verdict
 from reference.crosscheck.catalog import SURVEY, find
 from reference.crosscheck.manifest import Folder
 from reference.crosscheck.operation import SETTINGS, Arrays, Candidate, Case, Operation
 from reference.crosscheck.precision import FORMATS
 from reference.crosscheck.report import Report
-from reference.runtime import checks
+from reference.runtime import checks, device
 
 Fixed: TypeAlias = Mapping[str, float] | None
 
@@ -84,8 +83,8 @@ def specification(
 ) -> Candidate:
     """The specification itself as a candidate, computing in `dtype` with NumPy or CuPy."""
     found, dtype = options.adapted(operation, conventions), checks.float_dtype(dtype)
-    available = ("numpy",) if find(operation) in SURVEY else backends.BACKENDS
-    xp = backends.load(checks.choice(f"backend of {operation}", backend, available))
+    available = ("numpy",) if find(operation) in SURVEY else device.BACKENDS
+    xp = device.load(checks.choice(f"backend of {operation}", backend, available))
     return lambda inputs: found.compute(
         {name: x if name in SETTINGS else xp.asarray(x, dtype) for name, x in inputs.items()}
     )

@@ -1,5 +1,6 @@
-"""Keeping a batch of networks in the form that a GPU's matrix products need."""
+"""A GPU: loading CuPy, and keeping a batch of networks in the form that its products need."""
 
+import importlib
 import re
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -10,6 +11,33 @@ import numpy as np
 from reference import mlp
 from reference.backend import Array, namespace, to_host
 from reference.model import Arrays
+
+BACKENDS = ("numpy", "cupy")
+
+
+def load(backend: str) -> ModuleType:
+    """The module named `backend`, or a RuntimeError that says what is missing."""
+    if backend == "numpy":
+        return np
+    install = 'pip install "cupy-cuda12x[ctk]" (cupy-cuda13x for CUDA 13)'
+    try:
+        cupy = importlib.import_module("cupy")
+    except ImportError as error:
+        raise RuntimeError(f'backend "cupy" needs CuPy: run {install}') from error
+    try:
+        if found := cupy.is_available():
+            square = cupy.ones((2, 2), "float32")
+            cupy.asnumpy((square + square) @ square)  # This needs the compiler, and cuBLAS.
+    except Exception as error:  # CuPy's errors for a missing library share no other base.
+        cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
+        raise RuntimeError(
+            f'backend "cupy" cannot run a kernel ({cause}). For the CUDA toolkit, run {install}'
+        ) from error
+    if not found:
+        raise RuntimeError(
+            'backend "cupy" found no GPU: install the NVIDIA driver and check it with nvidia-smi'
+        )
+    return cupy
 
 
 class SplitNetwork(mlp.Network):

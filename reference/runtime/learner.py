@@ -136,7 +136,7 @@ class WindowLearner(StreamCutter[T]):
         self.epsilon = checks.number("epsilon", self.epsilon, "[1e-37, inf)")
         self.biases = checks.choice("biases", self.biases, ("zero", "random"))
         self.dtype = checks.float_dtype(self.dtype)
-        self.xp = backend.load(checks.choice("backend", self.backend, backend.BACKENDS))
+        self.xp = device.load(checks.choice("backend", self.backend, device.BACKENDS))
 
     def check_learning_rate(self) -> None:
         self.learning_rate = checks.number("learning_rate", self.learning_rate)
