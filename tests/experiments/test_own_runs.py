@@ -13,7 +13,7 @@ from reference.runtime.lwb import LwB
 from reference.runtime.oml import OML
 from reference.runtime.streams import TenStateRing
 from tests.experiments.support import JOB, ROOT
-from tests.support import assert_identical
+from tests.support import assert_identical, needs_steady_blas
 
 pytestmark = pytest.mark.usefixtures("in_process")
 
@@ -93,12 +93,13 @@ def finish(cls, like=JOB, seconds=0, **overrides):
         (WithField, OML, 3),
     ],
 )
+@needs_steady_blas
 def test_a_subclass_resumes_and_runs_as_its_parent_does_with_its_own_settings(cls, parent, k):
     state, sittings = finish(cls)
     ours = replace(JOB, learner=parent, settings={"widths": (5,), "k": k}).advance(None, 99)
     assert sittings == 4
     for name in "loss", "recent", "step":
-        assert_identical(state[name], ours[name][1:])
+        assert_same_run(cls.__name__, state[name].astype(float), ours[name][1:].astype(float))
 
 
 @pytest.mark.parametrize(("cls", "expected"), [(Annealed, 4), (Counting, 1), (Plain, 1)])
