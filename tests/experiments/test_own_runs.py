@@ -99,7 +99,7 @@ def test_a_subclass_resumes_and_runs_as_its_parent_does_with_its_own_settings(cl
     ours = replace(JOB, learner=parent, settings={"widths": (5,), "k": k}).advance(None, 99)
     assert sittings == 4
     for name in "loss", "recent", "step":
-        assert_same_run(cls.__name__, state[name].astype(float), ours[name][1:].astype(float))
+        assert_identical(state[name], ours[name][1:])
 
 
 @pytest.mark.parametrize(("cls", "expected"), [(Annealed, 4), (Counting, 1), (Plain, 1)])
