@@ -10,21 +10,20 @@ from reference.backend import Array, fused, namespace
 from reference.model import Arrays, Optimizer
 
 
+def index(array: Array, runs: Array) -> slice | Array:
+    """What selects these entries of the first axis. All of them are a view, which is faster."""
+    return slice(None) if len(runs) == len(array) else namespace(array).asarray(runs)
+
+
 def take(array: Array, runs: Array) -> Array:
-    """These entries of the first axis: the array itself if they are all, or else a copy."""
-    return array if len(runs) == len(array) else array[namespace(array).asarray(runs)]
+    """These entries of the first axis: a view if they are all, or else a copy."""
+    return array[index(array, runs)]
 
 
 def put(arrays: Arrays, runs: Array, values: Arrays) -> None:
     """Write `values`, with a first axis of these runs, into each array of the same name."""
     for name, array in arrays.items():
-        array[... if len(runs) == len(array) else namespace(array).asarray(runs)] = values[name]
-
-
-def copy(arrays: Arrays, runs: Array, source: Arrays) -> None:
-    """Make these runs of each array what they are in `source`."""
-    for name, array in arrays.items():
-        put({name: array}, runs, {name: take(source[name], runs)})
+        array[index(array, runs)] = values[name]
 
 
 def at_rates(optimizer: Optimizer, rates: Sequence[float]) -> Optimizer:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import chain
 from operator import itemgetter
 from typing import Any, ClassVar, NamedTuple
 
@@ -74,8 +75,7 @@ class LwB(OnlineHeadLearner[PairTrace]):
 
     def propose(self, trace: window.Trace, runs: Array) -> None:
         """Step 2 of `lwb.run`, for these runs."""
-        copied = self.side_arrays(AFTER) if self.restore_optimizer else self.side(AFTER)[0].arrays()
-        batch.copy(copied, runs, self.side_arrays(BEFORE))
+        self._copy(BEFORE, AFTER, runs, with_optimizer=self.restore_optimizer)
         gradient = cache(partial(oml.meta_gradient, self.predictor(), trace, self.grad_network))
         if self.generator() is proposals.gradient:
             self._descend_together(runs, gradient())
@@ -98,7 +98,7 @@ class LwB(OnlineHeadLearner[PairTrace]):
 
     def accept(self, runs: Array) -> None:
         """The post-update network takes over, with its head and its optimiser's state."""
-        batch.copy(self.side_arrays(BEFORE), runs, self.side_arrays(AFTER))
+        self._copy(AFTER, BEFORE, runs, with_optimizer=True)
 
     @property
     def statistics(self) -> dict[str, int | list[int]]:
@@ -193,6 +193,13 @@ class LwB(OnlineHeadLearner[PairTrace]):
     def stored_settings(self) -> dict[str, Any]:
         names = (name for name, known in proposals.GENERATORS.items() if known is self.generator())
         return super().stored_settings() | {"proposal": next(names, "custom")}
+
+    def _copy(self, source: int, target: int, runs: Array, with_optimizer: bool) -> None:
+        """Make these runs of one of the pair what they are in the other."""
+        moments = self.descent.moments.values() if with_optimizer else ()
+        for array in chain(self.model.arrays().values(), *moments):
+            where = batch.index(array[source], runs)
+            array[target][where] = array[source][where]
 
     def _descend_together(self, runs: Array, gradient: Arrays) -> None:
         """`proposals.gradient`, for all of these runs at once."""

@@ -49,7 +49,7 @@ class _Place(NamedTuple):
 
 
 class Preview:
-    """Of one window."""
+    """Of the open window. With no `place`, it starts again from the first step."""
 
     place: _Place | None = None
 

@@ -182,14 +182,14 @@ class StreamCutter(Resumable, Generic[T]):
     def _count(self, steps: int, filled: int, trace: T) -> None:
         """Move on, and learn if the window is whole. A user's function raises before any change."""
         # Through `vars`, since `__setattr__` would cost as much as a small step.
-        before = {name: vars(self)[name] for name in ("steps", "filled", "deferred")}
-        vars(self).update(steps=steps, filled=filled, deferred=0)
+        own, before = vars(self), (self.steps, self.filled, self.deferred)
+        own["steps"], own["filled"], own["deferred"] = steps, filled, 0
         if filled == 0:
-            vars(self)["preview"] = Preview()
+            self.preview.place = None
             try:
                 self.learn(trace)
             except BaseException:
-                vars(self).update(before)
+                self.steps, self.filled, self.deferred = before
                 raise
 
     def _catch_up(self, new: int = 0) -> None:

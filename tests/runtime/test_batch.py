@@ -45,5 +45,5 @@ def test_a_batch_steps_as_a_plain_optimiser_would_for_each_run(
 def test_copying_changes_just_the_chosen_runs(runs):
     source, arrays = {"a": np.arange(1, 7).reshape(3, 2)}, {"a": np.zeros((3, 2), int)}
     assert_identical(batch.take(source["a"], np.array(runs)), source["a"][runs])
-    batch.copy(arrays, np.array(runs), source)
+    batch.put(arrays, np.array(runs), {"a": source["a"][runs]})
     assert_identical(arrays["a"], source["a"] * np.isin(range(3), runs)[:, None])
