@@ -4,8 +4,8 @@ The model is φ = (network, γ, ω) and the head W. Both change only by writing 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, replace
+from typing import Self, TypeAlias
 
 from reference import adam, mlp, pln, window
 from reference.backend import Array, namespace
@@ -46,10 +46,10 @@ class Model:
         """Every array, by name; not copies."""
         return self.network.arrays() | {"head": self.head, "rule": self.rule_values}
 
-    def map(self, function: Callable[[Array], Array]) -> "Model":
+    def map(self, function: Callable[[Array], Array]) -> Self:
         """A model of `function(array)` for every array: a copy, say, or a view of one run."""
         network, head = self.network.map(function), function(self.head)
-        return Model(network, head, function(self.rule_values), self.logarithmic, self.clip)
+        return replace(self, network=network, head=head, rule_values=function(self.rule_values))
 
 
 @dataclass(frozen=True)
@@ -78,13 +78,13 @@ class Optimizer:
         return {
             f"{name}_{field}": array
             for name, moments in self.moments.items()
-            for field, array in zip(moments._fields, moments, strict=True)
+            for field, array in moments._asdict().items()
         }
 
-    def map(self, function: Callable[[Array], Array]) -> "Optimizer":
+    def map(self, function: Callable[[Array], Array]) -> Self:
         """An optimiser of `function(array)` for every array."""
         moments = {name: adam.Moments(*map(function, old)) for name, old in self.moments.items()}
-        return Optimizer(moments, self.rate, self.rule_rate, self.betas, self.epsilon, self.method)
+        return replace(self, moments=moments)
 
 
 def start_moments(model: Model) -> dict[str, adam.Moments]:

@@ -36,14 +36,12 @@ JOB = Training(
 
 @contextmanager
 def running(out, *options):
-    def hear_ctrl_c():  # Even under nohup.
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
     command = [sys.executable, ROOT / "run_all.py", *options, "--out", out]
-    group = {"start_new_session": True, "preexec_fn": hear_ctrl_c} if os.name == "posix" else {}
-    with subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, errors="replace", **group
-    ) as run:
+    settings = {"text": True, "errors": "replace", "start_new_session": os.name == "posix"}
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # Or nohup would deafen it.
+    run = subprocess.Popen(command, stderr=subprocess.PIPE, **settings)
+    signal.signal(signal.SIGINT, earlier)
+    with run:
         try:
             yield run
         finally:
