@@ -27,15 +27,16 @@ with console.forgiving():
 @pytest.mark.parametrize("descriptor", [1, 2])
 @pytest.mark.parametrize("how", ["closed", "a closed pipe"])
 def test_a_stream_that_nobody_reads_stops_nothing(descriptor, how):
-    def close():
-        reading, writing = os.pipe()
-        os.dup2(writing, descriptor)
-        os.close(reading)
-        if how == "closed":
-            os.close(descriptor)
-
-    command = [sys.executable, "-c", SCRIPT]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, preexec_fn=close)
+    close = f"""
+import os, sys
+reading, writing = os.pipe()
+os.dup2(writing, {descriptor})
+os.close(reading)
+if {how == "closed"}:
+    os.close({descriptor})
+os.execv(sys.executable, [sys.executable, "-c", sys.argv[1]])
+"""
+    done = subprocess.run([sys.executable, "-c", close, SCRIPT], cwd=ROOT, capture_output=True)
     assert done.returncode == 0
     assert done.stdout == (b"" if descriptor == 1 else b"out\nout\n")
     assert done.stderr.count(b"error\n") == (0 if descriptor == 2 else 2)
