@@ -1,16 +1,14 @@
 """A classifier's file: a .npz of arrays and a JSON header. docs/continual.md describes it."""
 
-import json
-import os
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from reference.backend import Array
-from reference.runtime import npz
+from reference.runtime import checkpoint, npz
 from reference.runtime.checkpoint import DAMAGE, CheckpointError, File, read_header
 
 VERSION = 1
@@ -18,11 +16,9 @@ VERSION = 1
 
 def write(file: File, class_name: str, state: dict[str, Any]) -> None:
     """The arrays of `state` become members of the file, and the rest its header."""
-    arrays: dict[str, Any] = {k: v for k, v in state.items() if isinstance(v, np.ndarray)}
+    arrays = {k: v for k, v in state.items() if isinstance(v, np.ndarray)}
     rest = {name: value for name, value in state.items() if name not in arrays}
-    text = json.dumps({"version": VERSION, "class": class_name, **rest})
-    with npz.replacing(file) if isinstance(file, str | os.PathLike) else nullcontext(file) as out:
-        np.savez(out, header=np.frombuffer(text.encode(), np.uint8), **arrays)
+    checkpoint.write(file, {"version": VERSION, "class": class_name, **rest}, arrays)
 
 
 class Saved:

@@ -73,7 +73,7 @@ class Training:
         new["diverged_at"] = learner.health.diverged_at
         new["overshot_at"] = learner.health.overshot_at
         if stream.steps < self.steps or self.keep_learner:
-            new |= {"learner": _as_bytes(learner), "stream": _as_bytes(stream)}
+            new |= {"learner": as_bytes(learner), "stream": as_bytes(stream)}
         return new | {"progress": np.array(stream.steps / self.steps)}
 
 
@@ -98,7 +98,8 @@ class Call:
 Job = Training | Call
 
 
-def _as_bytes(resumable: Resumable) -> Array:
+def as_bytes(resumable: Resumable) -> Array:
+    """Its checkpoint, as an array that a state can hold."""
     file = io.BytesIO()
     resumable.save(file)
     return np.frombuffer(file.getvalue(), np.uint8)

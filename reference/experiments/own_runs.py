@@ -14,10 +14,9 @@ import numpy as np
 
 from reference.backend import Array, to_host
 from reference.experiments import own_classes
-from reference.experiments.jobs import Call, Settings, State
+from reference.experiments.jobs import Call, Settings, State, as_bytes
 from reference.experiments.own_classes import NoPredictError, OwnError, blamed
 from reference.runtime import checks, device
-from reference.runtime.checkpoint import Resumable
 from reference.runtime.learner import Learner
 from reference.runtime.streams import Stream
 
@@ -103,7 +102,7 @@ def own_learner(
                 if seed == 0:
                     print(f"\n{spec} is saved only when a run ends: {reason}.", file=sys.stderr)
             else:
-                rest = {"learner": _as_bytes(learner), "stream": _as_bytes(samples)}
+                rest = {"learner": as_bytes(learner), "stream": as_bytes(samples)}
     new = {name: np.stack([each[name] for each in pieces], axis=1) for name in pieces[0]}
     sources = own_classes.sources(spec)
     if state is not None:
@@ -117,7 +116,7 @@ def _why_unsaved(learner: Learner, build: Callable[[Array], Learner]) -> str:
     """What a subclass would lose if it went on from its checkpoint, if anything."""
     parent = own_classes.parents(type(learner))[0]
     try:
-        twin = build(_as_bytes(learner))
+        twin = build(as_bytes(learner))
         plain = parent(**{field.name: getattr(learner, field.name) for field in fields(parent)})
         for name in sorted(vars(learner).keys() - vars(plain).keys()):
             if pickle.dumps(vars(learner)[name]) != pickle.dumps(vars(twin).get(name)):
@@ -138,8 +137,3 @@ def _restored(learner: Learner, saved: Array) -> Learner:
         rng.bit_generator.state = state
     vars(learner).update(header["counters"])
     return learner
-
-
-def _as_bytes(resumable: Resumable) -> Array:
-    resumable.save(file := io.BytesIO())
-    return np.frombuffer(file.getvalue(), np.uint8)

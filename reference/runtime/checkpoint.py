@@ -4,6 +4,7 @@ import copy
 import json
 import os
 import zipfile
+from contextlib import nullcontext
 from dataclasses import KW_ONLY, InitVar, dataclass, fields
 from typing import IO, Any, ClassVar, Self
 
@@ -111,15 +112,9 @@ class Resumable:
 
     def save(self, file: File) -> None:
         """Write everything to a .npz file. An earlier file is replaced whole or not at all."""
-        header = {"version": VERSION, "class": type(self).__name__}
-        text = json.dumps({**header, "settings": self.stored_settings(), **self._progress()})
-        arrays: dict[str, Any] = device.gather(self.arrays())
-        arrays["header"] = np.frombuffer(text.encode(), np.uint8)
-        if isinstance(file, str | os.PathLike):
-            with npz.replacing(file) as opened:
-                np.savez(opened, **arrays)
-        else:
-            np.savez(file, **arrays)
+        header: dict[str, Any] = {"version": VERSION, "class": type(self).__name__}
+        header |= {"settings": self.stored_settings(), **self._progress()}
+        write(file, header, device.gather(self.arrays()))
 
     @classmethod
     def load(cls, file: File, **settings: Any) -> Self:
@@ -182,6 +177,14 @@ class Resumable:
         settings, progress, arrays = state
         self._restore(settings, progress)
         device.scatter(self.arrays(), arrays)
+
+
+def write(file: File, header: dict[str, Any], arrays: dict[str, Array]) -> None:
+    """A .npz file of these arrays, and of the JSON that `read_header` reads."""
+    members: dict[str, Any] = {**arrays}
+    members["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    with npz.replacing(file) if isinstance(file, str | os.PathLike) else nullcontext(file) as out:
+        np.savez(out, **members)
 
 
 def read_header(archive: zipfile.ZipFile, class_name: str, version: int) -> dict[str, Any]:
