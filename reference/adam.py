@@ -19,7 +19,7 @@ from reference.backend import Array, fused, namespace
 Betas = tuple[float, float]
 Scale = float | Array  # An array gives each run its own.
 
-BLOCK_BYTES = 2**19
+BLOCK_BYTES = 2**18
 FLUSH_EVERY = 32
 
 
