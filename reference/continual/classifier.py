@@ -19,7 +19,7 @@ from reference.runtime.checkpoint import File
 
 Rules = dict[str, Callable[[str, Any], Any]]
 """For each setting, a function of its name and a value that returns the clean value or raises."""
-BUILT_IN = "n_inputs", "n_classes", "widths", "rng"
+BUILT_IN = "n_inputs", "n_classes", "widths", "latent", "rng"
 """The settings that shape a classifier's arrays, and so cannot be assigned later."""
 CHANGED_IN_PLACE = "network", "moments", "generator"
 """Training only replaces a classifier's other attributes, or appends to them."""
@@ -225,12 +225,13 @@ class Classifier(ABC):
         """A network of these sizes, from a file."""
         return mlp.Network(saved.read(name, (mlp.count_parameters(sizes),), self.dtype), sizes)
 
-    def read_examples(self, saved: saving.Saved) -> Examples:
-        """The examples in a file: some of each task that has been learned."""
+    def read_examples(self, saved: saving.Saved, of_each_task: bool = True) -> Examples:
+        """The examples in a file, which are of the tasks that have been learned."""
         inputs = saved.read("inputs", (None, self.n_inputs), self.dtype)
         labels, tasks = (saved.read(name, (len(inputs),), "int64") for name in ("labels", "tasks"))
-        each_task = np.array_equal(np.unique(tasks), np.arange(len(self.classes)))
-        if not (each_task and self.classes[tasks, labels].all()):
+        present = set(tasks.tolist())
+        lacking = set(range(len(self.classes))) - present if of_each_task else ()
+        if lacking or min(present, default=0) < 0 or not self.classes[tasks, labels].all():
             raise ValueError("its examples do not belong to its tasks")
         return Examples(inputs, labels, tasks)
 

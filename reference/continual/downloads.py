@@ -52,6 +52,14 @@ def find(path: Path) -> list[ImageSet]:
     return sets
 
 
+def has_any(path: Path) -> bool:
+    """Whether `find` finds a set, whole or not."""
+    try:
+        return bool(find(path))
+    except OSError:
+        return False
+
+
 def usual(folder: Path, sets: list[ImageSet]) -> ImageSet | None:
     """The one whole set with MNIST's own file names in the first usual place that has any."""
     whole = [found for found in sets if not found.prefix and all(found.files)]

@@ -49,6 +49,15 @@ def corner_worlds(side: int, n_walls: int, rng: np.random.Generator) -> list[Wor
     return worlds
 
 
+def reward_rate(world: World, policy: Array | None) -> float:
+    """The reward a step in the long run, which is 1 / T for episodes of mean length T.
+
+    As γ nears 1, the mean return v has  1 − γ v = (1 − γ) T.
+    """
+    discount = 1 - 1e-8
+    return float((1 - discount) / (1 - discount * values(world, policy, discount).mean()))
+
+
 def values(world: World, policy: Array | None, discount: float) -> Array:
     """The exact discounted return from each start, of a policy (S, 4) or else of the best one."""
     ends = world.successors == world.goal

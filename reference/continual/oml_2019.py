@@ -10,7 +10,7 @@ import numpy as np
 
 from reference import mlp
 from reference.backend import Array
-from reference.continual import losses
+from reference.continual.losses import SQUARED_ERROR, Loss
 from reference.continual.maml import Batch
 from reference.mlp import Network
 
@@ -27,42 +27,57 @@ def head(network: Network) -> Array:
     return network.flat[-(d + 1) * m :].reshape(d + 1, m)
 
 
-def follow(first: Array, batches: Array, targets: Array, rate: float) -> list[Array]:
-    """[W₀, ..., Wₙ], where  Wₜ₊₁ = Wₜ − α Rₜᵀ Eₜ  and  Eₜ = 2 (Rₜ Wₜ − Yₜ) / k.
+def follow(
+    first: Array, batches: Array, targets: Array, rate: float, loss: Loss = SQUARED_ERROR
+) -> list[Array]:
+    """[W₀, ..., Wₙ], where  Wₜ₊₁ = Wₜ − α Rₜᵀ Eₜ,  and Eₜ is the loss's gradient at Rₜ Wₜ.
 
-    batches, R: (n, k, d + 1).  targets, Y: (n, k, m).
+    batches, R: (n, k, d).  targets: (n, k, m), or labels (n, k).
     """
     heads = [first]
     for r, y in zip(batches, targets, strict=True):
-        heads.append(heads[-1] - rate * r.T @ losses.squared_error_gradient(r @ heads[-1], y))
+        heads.append(heads[-1] - rate * r.T @ loss.gradient(r @ heads[-1], y))
     return heads
+
+
+def through_head(
+    first: Array, r: Array, targets: Array, held_out: Array, rate: float, loss: Loss
+) -> tuple[Array, Array]:
+    """The gradients of Wₙ's loss on the held-out samples: in all the features, and in W₀.
+
+    With Λ the gradient of Wₜ₊₁, and D the loss's curvature times Rₜ Λ, each step gives, from the
+    last to the first,
+
+        R̄ₜ = −α (Eₜ Λᵀ + D Wₜᵀ)        Λ ← Λ − α Rₜᵀ D.
+
+    r: (n k + N, d), the trajectory's and then the held-out samples'.  Their targets: (n, k, ...)
+    and (N, ...).
+    """
+    n, k = targets.shape[:2]
+    grad_r = np.empty_like(r)
+    batches, grad_batches = (array[: n * k].reshape(n, k, -1) for array in (r, grad_r))
+    *heads, last = follow(first, batches, targets, rate, loss)
+
+    grad_outputs = loss.gradient(r[n * k :] @ last, held_out)
+    grad_r[n * k :], grad_head = grad_outputs @ last.T, r[n * k :].T @ grad_outputs
+    for t in reversed(range(n)):
+        outputs = batches[t] @ heads[t]
+        errors = loss.gradient(outputs, targets[t])
+        moved = loss.curvature(outputs, batches[t] @ grad_head)
+        grad_batches[t] = -rate * np.hstack([errors, moved]) @ np.hstack([grad_head, heads[t]]).T
+        grad_head = grad_head - rate * batches[t].T @ moved
+    return grad_r, grad_head
 
 
 def gradient(network: Network, trajectory: Batch, held_out: Batch, rate: float) -> Array:
     """The gradient (P,) of the squared error of Wₙ on `held_out`, in the encoder and in W₀.
 
-    With Λ the gradient of Wₜ₊₁ and D = 2 Rₜ Λ / k, each step gives, from the last to the first,
-
-        R̄ₜ = −α (Eₜ Λᵀ + D Wₜᵀ)        Λ ← Λ − α Rₜᵀ D.
-
     trajectory: inputs (n, k, inputs) and targets (n, k, m).  held_out: (N, inputs) and (N, m).
     """
-    n, k, _ = trajectory[0].shape
     r, activations = features(network, np.vstack([*trajectory[0], held_out[0]]))
-    grad_r = np.empty_like(r)
-    batches, grad_batches = (array[: n * k].reshape(n, k, -1) for array in (r, grad_r))
-    *heads, last = follow(head(network), batches, trajectory[1], rate)
-
-    grad_outputs = losses.squared_error_gradient(r[n * k :] @ last, held_out[1])
-    grad_r[n * k :], grad_head = grad_outputs @ last.T, r[n * k :].T @ grad_outputs
-    for t in reversed(range(n)):
-        outputs = batches[t] @ heads[t]
-        errors = losses.squared_error_gradient(outputs, trajectory[1][t])
-        moved = losses.squared_error_curvature(outputs, batches[t] @ grad_head)
-        grad_batches[t] = -rate * np.hstack([errors, moved]) @ np.hstack([grad_head, heads[t]]).T
-        grad_head = grad_head - rate * batches[t].T @ moved
-
     grad = network.zeros_like()
-    head(grad)[...] = grad_head
+    grad_r, head(grad)[...] = through_head(
+        head(network), r, trajectory[1], held_out[1], rate, SQUARED_ERROR
+    )
     mlp.vjp(network.layers[:-1], activations, grad_r[:, :-1], grad.layers[:-1])
     return grad.flat

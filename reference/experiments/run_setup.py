@@ -47,6 +47,8 @@ class RunSetup:
     """Whether that is a failure of the command."""
     sweep: tuple[str, Sequence[Any]] | None = None
     format: str = "png"
+    figures: Sequence[str] = ()
+    """The names of all that were asked for."""
 
     def pick(self, *, smoke: T, quick: T, thesis: T) -> T:
         """The value for this scale."""

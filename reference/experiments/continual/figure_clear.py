@@ -6,10 +6,8 @@ from reference.continual import metrics
 from reference.experiments import drawing
 from reference.experiments.claims import Report
 from reference.experiments.continual import mazes, reporting
-from reference.experiments.continual.study import Method, Study
-from reference.experiments.jobs import Job
+from reference.experiments.continual.study import Method, Study, work_of
 from reference.experiments.run_setup import RunSetup
-from reference.experiments.tuning import Search
 
 RANKING = ("CLEAR", "Fine-tuning"), ("No cloning", "Fine-tuning"), ("CLEAR", "No cloning")
 
@@ -33,12 +31,7 @@ def study(setup: RunSetup) -> Study:
     return Study(setup, "worlds", mazes.run, common, methods, n_seeds=8, n_tuning_seeds=2)
 
 
-def searches(setup: RunSetup) -> list[Search]:
-    return study(setup).searches()
-
-
-def jobs(setup: RunSetup) -> list[Job]:
-    return study(setup).jobs()
+searches, jobs = work_of(study)
 
 
 def report(setup: RunSetup) -> Report:

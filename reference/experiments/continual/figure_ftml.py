@@ -6,10 +6,8 @@ from reference.backend import Array
 from reference.experiments import drawing
 from reference.experiments.claims import Report, summary, table
 from reference.experiments.continual import images, rainbow, reporting
-from reference.experiments.continual.study import Method, Study, data
-from reference.experiments.jobs import Job
+from reference.experiments.continual.study import Method, Study, data, work_of
 from reference.experiments.run_setup import RunSetup
-from reference.experiments.tuning import Search
 
 GROUPS = 8
 """The tasks are drawn in this many groups, and the claims are about the later half."""
@@ -34,12 +32,7 @@ def study(setup: RunSetup) -> Study:
     return Study(setup, "rainbow", rainbow.run, common, methods)
 
 
-def searches(setup: RunSetup) -> list[Search]:
-    return study(setup).searches()
-
-
-def jobs(setup: RunSetup) -> list[Job]:
-    return study(setup).jobs()
+searches, jobs = work_of(study)
 
 
 def samples_needed(curves: Array, goal: float, arrival_size: int) -> Array:

@@ -10,10 +10,8 @@ from reference.continual.rcl import RCL
 from reference.experiments import drawing, figure_csv
 from reference.experiments.claims import Claim, Report, claim, summary, table
 from reference.experiments.continual import images, reporting, sequences
-from reference.experiments.continual.study import Method, Study, data
-from reference.experiments.jobs import Job
+from reference.experiments.continual.study import Method, Study, data, work_of
 from reference.experiments.run_setup import RunSetup
-from reference.experiments.tuning import Search
 
 NARROW, RANDOM = "Progressive (half width)", "RCL (untrained controller)"
 
@@ -43,12 +41,7 @@ def study(setup: RunSetup) -> Study:
     return Study(setup, "growth", sequences.run, common, methods)
 
 
-def searches(setup: RunSetup) -> list[Search]:
-    return study(setup).searches()
-
-
-def jobs(setup: RunSetup) -> list[Job]:
-    return study(setup).jobs()
+searches, jobs = work_of(study)
 
 
 def report(setup: RunSetup) -> Report:

@@ -6,8 +6,7 @@ from reference.backend import Array
 from reference.experiments import drawing
 from reference.experiments.claims import Report, claim, summary, table
 from reference.experiments.continual import reporting, sinusoids
-from reference.experiments.continual.study import Method, Study
-from reference.experiments.jobs import Job
+from reference.experiments.continual.study import Method, Study, work_of
 from reference.experiments.run_setup import RunSetup
 
 ORDERS = {"MAML": 2, "First-order MAML": 1, "Pre-training": 0}
@@ -33,8 +32,7 @@ def study(setup: RunSetup) -> Study:
     return Study(setup, "sinusoid", sinusoids.run, common, methods)
 
 
-def jobs(setup: RunSetup) -> list[Job]:
-    return study(setup).jobs()
+searches, jobs = work_of(study)
 
 
 def report(setup: RunSetup) -> Report:

@@ -6,10 +6,8 @@ from reference.continual.mbpa import MbPA
 from reference.experiments import drawing
 from reference.experiments.claims import Report
 from reference.experiments.continual import images, reporting, sequences
-from reference.experiments.continual.study import Method, Study, data
-from reference.experiments.jobs import Job
+from reference.experiments.continual.study import Method, Study, data, work_of
 from reference.experiments.run_setup import RunSetup
-from reference.experiments.tuning import Search
 
 ABLATIONS: dict[str, dict[str, object]] = {
     "Replay alone": {"local_steps": 0},
@@ -40,12 +38,7 @@ def study(setup: RunSetup) -> Study:
     return Study(setup, "stream", sequences.run, common, methods)
 
 
-def searches(setup: RunSetup) -> list[Search]:
-    return study(setup).searches()
-
-
-def jobs(setup: RunSetup) -> list[Job]:
-    return study(setup).jobs()
+searches, jobs = work_of(study)
 
 
 def report(setup: RunSetup) -> Report:

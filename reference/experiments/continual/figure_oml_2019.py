@@ -1,14 +1,10 @@
 """OML's first objective on incremental sine waves, against pre-training (Javed and White 2019)."""
 
-import numpy as np
-
 from reference.experiments import drawing
 from reference.experiments.claims import Report, claim, summary, table
 from reference.experiments.continual import reporting, waves
-from reference.experiments.continual.study import Method, Study
-from reference.experiments.jobs import Job
+from reference.experiments.continual.study import Method, Study, work_of
 from reference.experiments.run_setup import RunSetup
-from reference.experiments.tuning import Search
 
 
 def study(setup: RunSetup) -> Study:
@@ -32,12 +28,7 @@ def study(setup: RunSetup) -> Study:
     return Study(setup, "waves", waves.run, common, methods)
 
 
-def searches(setup: RunSetup) -> list[Search]:
-    return study(setup).searches()
-
-
-def jobs(setup: RunSetup) -> list[Job]:
-    return study(setup).jobs()
+searches, jobs = work_of(study)
 
 
 def report(setup: RunSetup) -> Report:
@@ -53,21 +44,22 @@ def report(setup: RunSetup) -> Report:
     )
     curves = reporting.each(results, lambda errors: reporting.so_far(errors[:, 1:]), "errors")
     reporting.by_task(left, plan, curves, "Mean squared error on the waves so far")
-    active = reporting.each(results, lambda shares: shares.mean(axis=1), "activity")
+    active = reporting.sparsity(right, plan, results)
     rows, scored = [], {}
     for method, result in results.items():
         colour, joint = reporting.colours(plan)[method], result["shuffled"][:, -1].mean(axis=1)
         drawing.level(
             left, joint.mean(), f"{method}, shuffled", color=colour, linestyle="--", linewidth=1
         )
-        ranked = -np.sort(-result["activity"], axis=1)
-        drawing.band(right, np.arange(1, ranked.shape[1] + 1), ranked, method, colour)
-        measures = curves[method][:, -1], joint, active[method], (ranked == 0).mean(axis=1)
+        measures = (
+            curves[method][:, -1],
+            joint,
+            active[method],
+            (result["activity"] == 0).mean(axis=1),
+        )
         rows.append((method, *map(summary, measures)))
         scored[method] = {"scores": -result["errors"][:, 1:], "untrained": -result["errors"][:, 0]}
     left.set_ylim(bottom=0)
-    right.set(xlabel="Features, the most active first", ylabel="Share of inputs that activate it")
-    right.legend(frameon=False)
 
     final = {method: curve[:, -1] for method, curve in curves.items()}
     pair = [("OML-2019", "Pre-training")]

@@ -7,10 +7,8 @@ from reference.continual.gem import GEM
 from reference.experiments import drawing
 from reference.experiments.claims import Report, claim
 from reference.experiments.continual import images, reporting, sequences
-from reference.experiments.continual.study import Method, Study, data, slug
-from reference.experiments.jobs import Job
+from reference.experiments.continual.study import Method, Study, data, slug, work_of
 from reference.experiments.run_setup import RunSetup
-from reference.experiments.tuning import Search
 
 PUBLISHED = {"Fine-tuning": 0.60, "GEM": 0.83}
 OURS = {"EWC": "the true Fisher information for EWC", "Joint": "joint training"}
@@ -43,12 +41,7 @@ def study(setup: RunSetup) -> Study:
     return Study(setup, "permuted", sequences.run, common, methods, n_tuning_seeds=3)
 
 
-def searches(setup: RunSetup) -> list[Search]:
-    return study(setup).searches()
-
-
-def jobs(setup: RunSetup) -> list[Job]:
-    return study(setup).jobs()
+searches, jobs = work_of(study)
 
 
 def report(setup: RunSetup) -> Report:

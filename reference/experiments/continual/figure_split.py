@@ -1,29 +1,36 @@
 """Split images, with the task given at test time and without, as in Hsu et al. 2018."""
 
+from functools import partial
+
 from reference.backend import Array
 from reference.continual import metrics
 from reference.continual.baselines import FineTuning, Joint
 from reference.continual.ewc import EWC
 from reference.continual.gem import GEM
+from reference.continual.generative_replay import GenerativeReplay
 from reference.continual.lwf import LwF
+from reference.continual.rehearsal import Rehearsal
 from reference.experiments import drawing
 from reference.experiments.claims import Claim, Report, claim
 from reference.experiments.continual import images, reporting, sequences
-from reference.experiments.continual.study import Method, Study, data, slug
-from reference.experiments.jobs import Job
+from reference.experiments.continual.study import Method, Study, data, slug, work_of
 from reference.experiments.run_setup import RunSetup
-from reference.experiments.tuning import Search
 
+REPLAY = "Rehearsal", "Generative replay"
 RANKING = {
-    "task": [(method, "Fine-tuning") for method in ("EWC", "LwF", "GEM", "Joint")],
-    "class": [("GEM", "EWC"), ("GEM", "LwF"), ("Joint", "GEM")],
+    "task": [(method, "Fine-tuning") for method in ("EWC", "LwF", "GEM", *REPLAY, "Joint")],
+    "class": [("GEM", "EWC"), ("GEM", "LwF"), ("Joint", "GEM")]
+    + [(method, "LwF") for method in REPLAY],
 }
-PUBLISHED = {"task": {"EWC": 0.977, "LwF": 0.996}, "class": {"EWC": 0.198, "LwF": 0.242}}
+PUBLISHED = {
+    "task": {"EWC": 0.977, "LwF": 0.996},
+    "class": {"EWC": 0.198, "LwF": 0.242, "Rehearsal": 0.908, "Generative replay": 0.912},
+}
 """Hsu et al.'s average accuracies on MNIST."""
 
 
 def study(setup: RunSetup, scenario: str) -> Study:
-    """At full size nothing is tuned. The rates and GEM's 1,100 memories are Hsu et al.'s.
+    """At full size nothing is tuned. The rates and the 1,100 memories are Hsu et al.'s.
 
     Their λ is for another Fisher. Ours is where van de Ven 2025 finds the true Fisher's plateau.
     """
@@ -34,10 +41,13 @@ def study(setup: RunSetup, scenario: str) -> Study:
         "batch_size": setup.pick(smoke=32, quick=32, thesis=128),
         "epochs": setup.pick(smoke=1, quick=10, thesis=4),
     }  # fmt: skip
-    gem = {
-        "learner": GEM,
-        "optimizer": "sgd",
-        "memories": setup.pick(smoke=5, quick=20, thesis=220),
+    memories = setup.pick(smoke=5, quick=20, thesis=220)
+    gem = {"learner": GEM, "optimizer": "sgd", "memories": memories}
+    rehearsal = {"learner": Rehearsal, "memories": 5 * memories}
+    generative = {
+        "learner": GenerativeReplay,
+        "latent": setup.pick(smoke=2, quick=10, thesis=100),
+        "epochs": setup.pick(smoke=1, quick=30, thesis=10),
     }
     rates = {"learning_rate": (1e-4, 3e-4, 1e-3, 3e-3, 1e-2)}
     fewer = {"learning_rate": (3e-4, 1e-3, 3e-3)}
@@ -46,6 +56,8 @@ def study(setup: RunSetup, scenario: str) -> Study:
         "GEM": Method(gem, {"learning_rate": (0.003, 0.01, 0.03, 0.1, 0.3)}),
         "EWC": Method({"learner": EWC}, fewer | {"strength": (1e2, 1e3, 1e4, 1e5)}),
         "LwF": Method({"learner": LwF}, fewer | {"strength": (0.3, 1, 3, 10)}),
+        "Rehearsal": Method(rehearsal, rates),
+        "Generative replay": Method(generative, fewer),
         "Joint": Method({"learner": Joint}, rates),
     }
     if setup.scale == "thesis":
@@ -58,12 +70,7 @@ def study(setup: RunSetup, scenario: str) -> Study:
     )
 
 
-def searches(setup: RunSetup) -> list[Search]:
-    return [search for scenario in RANKING for search in study(setup, scenario).searches()]
-
-
-def jobs(setup: RunSetup) -> list[Job]:
-    return [job for scenario in RANKING for job in study(setup, scenario).jobs()]
+searches, jobs = work_of(*(partial(study, scenario=scenario) for scenario in RANKING))
 
 
 def report(setup: RunSetup) -> Report:
@@ -71,7 +78,8 @@ def report(setup: RunSetup) -> Report:
     common = plans["task"].common
     caption = (
         f"The classes of {images.describe(common['data'])}, dealt into tasks. A "
-        f"{drawing.network(common['widths'])} MLP; epochs a task: {common['epochs']}. GEM uses "
+        f"{drawing.network(common['widths'])} MLP; epochs a task: {common['epochs']}, or "
+        f"{plans['task'].methods[REPLAY[1]].settings['epochs']} for generative replay. GEM uses "
         f"plain descent and the others Adam. {reporting.runs(plans['task'])}"
     )
     figure, (panels,) = drawing.new_figure("Split images", caption, columns=2, size=(10, 4.4))
@@ -84,9 +92,8 @@ def report(setup: RunSetup) -> Report:
         final = reporting.each(results, metrics.average_accuracy)
         what = f"{scenario}-incremental accuracy on split images"
         claims += reporting.margins(plan, final, RANKING[scenario], what)
-        claims += [
-            _level(scenario, method, final[method]) for method in ("EWC", "LwF") if method in final
-        ] * (setup.scale == "thesis" and common["data"]["digest"] == images.MNIST)
+        if setup.scale == "thesis" and common["data"]["digest"] == images.MNIST:
+            claims += [_level(scenario, m, final[m]) for m in PUBLISHED[scenario] if m in final]
         tables.append(reporting.metrics_table(plan, results))
     panels[0].legend(frameon=False, loc="lower left")
     protocol = reporting.protocol(
@@ -96,7 +103,10 @@ def report(setup: RunSetup) -> Report:
 
 
 def _level(scenario: str, method: str, accuracies: Array) -> Claim:
-    name = slug(f"split {scenario} {method} as published")
     value = PUBLISHED[scenario][method]
+    if method in REPLAY:
+        text = f"{method} is above 0.88 on {scenario}-incremental split MNIST (published: {value})"
+        return claim(slug(f"split {scenario} {method}"), text, accuracies, above=0.88)
+    name = slug(f"split {scenario} {method} as published")
     text = f"{method} is within 0.03 of its published {value} on {scenario}-incremental split MNIST"
     return claim(name, text, accuracies, above=value - 0.03, below=value + 0.03)

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from reference.experiments.continual import images
+from reference.continual import downloads
+from reference.experiments.continual import images, omniglot
 from reference.experiments.jobs import Call, Job, Settings, State
 from reference.experiments.run_setup import RunSetup
 from reference.experiments.tuning import Search
@@ -86,6 +87,16 @@ class Study:
         return slug(f"{self.name} {method}")
 
 
+def work_of(
+    *plans: Callable[[RunSetup], Study],
+) -> tuple[Callable[[RunSetup], list[Search]], Callable[[RunSetup], list[Job]]]:
+    """The `searches` and `jobs` of a figure that shows these studies."""
+    return (
+        lambda setup: [search for plan in plans for search in plan(setup).searches()],
+        lambda setup: [job for plan in plans for job in plan(setup).jobs()],
+    )
+
+
 def slug(text: str) -> str:
     """Lower-case words joined by hyphens."""
     return "-".join(re.findall(r"[a-z0-9]+", text.lower()))
@@ -93,4 +104,7 @@ def slug(text: str) -> str:
 
 def data(setup: RunSetup) -> Settings:
     """The user's images or the digits, checked. Below full size, about as many as the digits."""
-    return images.source(setup.data, setup.pick(smoke=10, quick=140, thesis=None))
+    folder = setup.data
+    if folder and "figure_omniglot" in setup.figures and omniglot.is_in(folder):
+        folder = folder if downloads.has_any(folder) else None
+    return images.source(folder, setup.pick(smoke=10, quick=140, thesis=None))

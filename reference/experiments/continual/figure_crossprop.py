@@ -1,0 +1,54 @@
+"""Crossprop on its own test bed, beside backprop and OML (Veeriah, Zhang and Sutton 2017)."""
+
+import numpy as np
+
+from reference.experiments import drawing
+from reference.experiments.claims import Report, claim
+from reference.experiments.continual import geoff, reporting
+from reference.experiments.continual.study import Method, Study, work_of
+from reference.experiments.run_setup import RunSetup
+
+
+def study(setup: RunSetup) -> Study:
+    (width,) = setup.widths(smoke=(8,), quick=(500,), thesis=(500,))
+    common = {"steps": setup.pick(smoke=50, quick=5000, thesis=5000), "width": width}
+    rates = {"learning_rate": (1.5e-4, 5e-4, 1e-3, 2e-3)}
+    of_oml = {"learning_rate": (3e-3, 1e-2, 3e-2), "step_size": (1e-4, 3e-4, 1e-3)}
+    methods = {rule: Method({"rule": rule}, rates) for rule in ("Crossprop", "Backprop")}
+    methods["OML"] = Method({"rule": "OML"}, of_oml)
+    return Study(
+        setup, "geoff", geoff.run, common, methods, setup.pick(smoke=1, quick=5, thesis=30)
+    )
+
+
+searches, jobs = work_of(study)
+
+
+def report(setup: RunSetup) -> Report:
+    plan = study(setup)
+    results, steps = plan.results(), plan.common["steps"]
+    caption = (
+        f"GEOFF's tasks A, B, C, A, B, C, of {steps:,} samples each. One hidden layer of "
+        f"{plan.common['width']}: ReLUs for OML, and tanh for the others. {reporting.runs(plan)}"
+    )
+    figure, ((left, right),) = drawing.new_figure("Crossprop", caption, 1, 2, (10, 4.4))
+    errors, changes = (reporting.each(results, np.asarray, of) for of in ("error", "change"))
+    reporting.over_time(left, plan, errors, 6 * steps, "Mean squared error")
+    reporting.by_task(right, plan, changes, "Change in the hidden weights during a task")
+    right.set_ylim(bottom=0)
+
+    error = {method: curves.mean(axis=1) for method, curves in errors.items()}
+    change = {method: curves[:, 1:].mean(axis=1) for method, curves in changes.items()}
+    claims = reporting.margins(plan, error, [("OML", "Crossprop")], "mean error", lower=True)
+    if {"Crossprop", "Backprop"} <= results.keys():
+        text = "Crossprop's error is within a tenth of backprop's (their ratio)"
+        ratio = error["Crossprop"] / error["Backprop"]
+        claims.append(claim("geoff-crossprop-as-good", text, ratio, above=0.9, below=1.1))
+        text = (
+            "After a switch, Crossprop's features change under half as much as backprop's (ratio)"
+        )
+        ratio = change["Crossprop"] / change["Backprop"]
+        claims.append(claim("geoff-crossprop-changes-less", text, ratio, below=0.5))
+    notes = reporting.measures_table(plan, {"mean error": error, "change after a switch": change})
+    protocol = reporting.protocol(plan, "tuned rates, our own first weights, and OML beside them")
+    return Report(figure, claims, notes, protocol=protocol)

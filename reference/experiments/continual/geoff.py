@@ -1,0 +1,44 @@
+"""The job that takes a learner with one hidden layer through Crossprop's six tasks."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from reference import mlp
+from reference.backend import Array
+from reference.beyond import crossprop, threshold_units
+from reference.beyond.threshold_units import BITS
+from reference.experiments.jobs import State
+from reference.experiments.measures import squared_errors
+from reference.runtime.oml import OML
+
+POINTS = 10
+"""On the curve, for each task."""
+
+
+def run(seed: int, steps: int, width: int, rule: str, **rates: Any) -> State:
+    """The mean squared `error`, (6 POINTS,), and each task's `change` in U: ‖ΔU‖ / ‖U₀‖, (6,)."""
+    rng = np.random.default_rng((seed, 1))
+    if rule == "OML":
+        learner = OML(BITS, widths=(width,), rng=rng, **rates)
+        incoming = learner.layers()[0].weight[0]
+    else:
+        incoming = mlp.he_normal(BITS, (BITS + 1, width), rng)  # Its last row is the bias.
+        network = crossprop.Shallow(incoming, np.zeros(width), np.zeros_like(incoming))
+        step = {"Backprop": crossprop.backprop, "Crossprop": crossprop.crossprop}[rule]
+
+    def learn(bits: Array, targets: Array) -> Array:
+        if rule == "OML":
+            return learner.run(bits, targets)
+        samples = zip(np.insert(bits, BITS, 1, axis=1), targets, strict=True)
+        return targets - [step(network, x, y, rates["learning_rate"]) for x, y in samples]
+
+    errors, weights = [], [incoming.copy()]
+    with warnings.catch_warnings(action="ignore"):  # Some of the rates diverge.
+        for bits, targets in threshold_units.geoff(steps, np.random.default_rng((seed, 0))):
+            errors.append(squared_errors(learn(bits, targets), targets).reshape(POINTS, -1))
+            weights.append(incoming.copy())
+        moves = np.linalg.norm(np.diff(weights, axis=0), axis=(1, 2))
+    error = np.concatenate(errors).mean(axis=1)
+    return {"error": error, "change": moves / np.linalg.norm(weights[0]), "cost": error.mean()}
