@@ -64,5 +64,10 @@ def blobs(rng, classes, count=40, n_inputs=6):
     return 3 * np.eye(n_inputs)[labels] + 0.3 * rng.normal(size=(count, n_inputs)), labels
 
 
+def dimmed(inputs, labels):
+    """A task of blobs, as pixels from 0 to 1."""
+    return np.clip(inputs / 3, 0, 1), labels
+
+
 def accuracy(learner, inputs, labels, task=None):
     return np.mean(learner.logits(inputs, task).argmax(axis=1) == labels)

@@ -4,10 +4,12 @@ import pytest
 from reference.continual.baselines import FineTuning, Joint
 from reference.continual.ewc import EWC
 from reference.continual.gem import GEM
+from reference.continual.generative_replay import GenerativeReplay
 from reference.continual.lwf import LwF
 from reference.continual.mbpa import MbPA
 from reference.continual.progressive import Progressive
 from reference.continual.rcl import RCL
+from reference.continual.rehearsal import Rehearsal
 from tests.continual.oracle import accuracy, blobs
 
 SMALL = {"n_classes": 6, "widths": (12, 12), "learning_rate": 0.03, "epochs": 10, "rng": 0}
@@ -70,6 +72,7 @@ def test_an_epoch_holds_each_example_once():
         (Joint, "separate_heads", "no"), (EWC, "strength", -1), (GEM, "memories", 0.5),
         (LwF, "temperature", 0), (MbPA, "keys", "bert"), (MbPA, "neighbours", 0),
         (RCL, "trials", 0), (Progressive, "dtype", "float16"),
+        (Rehearsal, "memories", -1), (GenerativeReplay, "latent", 0),
     ],
 )  # fmt: skip
 def test_a_bad_setting_is_named(kind, name, value):

@@ -18,7 +18,8 @@ from tests.experiments.support import check_numbers
 
 METHODS = [
     "Fine-tuning", "Joint", "GEM", "EWC", "LwF", "Progressive", "RCL", "CLEAR", "MbPA++", "MAML",
-    "FTML", "FTL", "TOE", "OML-2019",
+    "FTML", "FTL", "TOE", "OML-2019", "Rehearsal", "Generative replay", "Crossprop", "PwB",
+    "Generate-and-test with descent", "Continual backprop", "LwB for control",
 ]  # fmt: skip
 
 
@@ -41,8 +42,9 @@ def test_the_group_draws_every_figure_and_measures_a_claim_on_every_method(tmp_p
 
 @pytest.mark.parametrize("scale", ["quick", "thesis"])
 def test_every_figure_has_three_seeds_and_tunes_on_others_without_test_images(folder, scale):
-    setup = RunSetup(Store(folder), scale, data=folder)
-    for module in catalog.load(["continual"]).values():
+    modules = catalog.load(["continual"])
+    setup = RunSetup(Store(folder), scale, data=folder, figures=list(modules))
+    for module in modules.values():
         searches = module.searches(setup) if hasattr(module, "searches") else []
         tuning.look_up(searches, setup, None)
         assert {0, 1, 2} <= {job.arguments["seed"] for job in module.jobs(setup)}

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reference.continual import oml_2019
+from reference.continual.losses import CROSS_ENTROPY
 from tests.continual import oracle
 from tests.continual.oracle import close, quickly, random_network, rngs, sizes
 
@@ -27,6 +28,25 @@ def test_the_gradient_matches_the_oracles(sizes, rng, steps):
 
     gradient = oml_2019.gradient(network, trajectory, held_out, 0.03)
     oracle.check_gradient(gradient, outer, network.flat, rng)
+
+
+@quickly
+@given(rngs, st.integers(1, 4), st.integers(1, 3))
+def test_the_gradient_through_a_softmax_head_matches_the_oracles(rng, steps, batch):
+    first, r = rng.normal(size=(4, 3)), rng.normal(size=(steps * batch + 5, 4))
+    labels, held_out = rng.integers(3, size=(steps, batch)), rng.integers(3, size=5)
+
+    def loss(head, r, labels):
+        return oracle.cross_entropy(anp.dot(r, head), labels)
+
+    def outer(head, r):
+        for t, y in enumerate(labels):
+            head = head - 0.3 * autograd.grad(loss)(head, r[t * batch : (t + 1) * batch], y)
+        return loss(head, r[-5:], held_out)
+
+    grad_r, grad_first = oml_2019.through_head(first, r, labels, held_out, 0.3, CROSS_ENTROPY)
+    oracle.check_gradient(grad_r, lambda r: outer(first, r), r, rng)
+    oracle.check_gradient(grad_first, lambda first: outer(first, r), first, rng)
 
 
 @quickly

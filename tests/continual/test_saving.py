@@ -1,7 +1,8 @@
 """Copies, files, interruptions and assigned settings lose nothing.
 
-Release 1d03f53 wrote tests/stored/classifiers.pickle, and the .npz files in
-tests/stored/classifiers are in format 1. Never write them again.
+Release 1d03f53 wrote tests/stored/classifiers.pickle, and the first release with the two replay
+methods wrote replay_classifiers.pickle. The .npz files in tests/stored/classifiers are in format 1.
+Never write them again.
 """
 
 import copy
@@ -19,16 +20,18 @@ from reference.continual.baselines import FineTuning, Joint
 from reference.continual.controller import Controller
 from reference.continual.ewc import EWC
 from reference.continual.gem import GEM
+from reference.continual.generative_replay import GenerativeReplay
 from reference.continual.lwf import LwF
 from reference.continual.mbpa import MbPA
 from reference.continual.progressive import Progressive
 from reference.continual.rcl import RCL
+from reference.continual.rehearsal import Rehearsal
 from reference.runtime.checkpoint import CheckpointError
-from tests.continual.oracle import blobs, close
+from tests.continual.oracle import blobs, close, dimmed
 
 STORED = Path(__file__).parents[1] / "stored"
 RNG = np.random.default_rng(0)
-TASKS = [blobs(RNG, classes, 12) for classes in ([0, 1], [2, 3], [4, 5])]
+TASKS = [dimmed(*blobs(RNG, classes, 12)) for classes in ([0, 1], [2, 3], [4, 5])]
 SMALL = {"n_classes": np.int64(6), "widths": (5, 4), "learning_rate": 0.03, "batch_size": 5}
 OWN = {
     FineTuning: {},
@@ -39,6 +42,8 @@ OWN = {
     MbPA: {"replay_every": 7, "replay_size": 3, "local_steps": 2, "neighbours": 3},
     Progressive: {},
     RCL: {"trials": 2, "most_units": 3},
+    Rehearsal: {"memories": 5},
+    GenerativeReplay: {"latent": 2},
 }
 every_kind = pytest.mark.parametrize("kind", OWN)
 
@@ -119,7 +124,8 @@ def test_a_copied_columns_weights_are_still_views():
 
 @every_kind
 def test_stored_classifiers_go_on_as_they_did(kind):
-    pickles = pickle.loads((STORED / "classifiers.pickle").read_bytes())
+    name = "replay_classifiers" if kind in (Rehearsal, GenerativeReplay) else "classifiers"
+    pickles = pickle.loads((STORED / f"{name}.pickle").read_bytes())
     learner, task, logits = pickles[kind.__name__]
     for each in learner, reloaded(learner), kind.load(STORED / f"classifiers/{kind.__name__}.npz"):
         each.learn(*task)
@@ -162,6 +168,8 @@ def test_after_divergence_a_lower_rate_can_be_tried():
         (LwF, "temperature", 5),
         (MbPA, "keys", "random"),
         (RCL, "most_units", 9),
+        (Rehearsal, "memories", 1),
+        (GenerativeReplay, "learning_rate", 0.1),
     ],
 )
 def test_an_assigned_setting_takes_effect_and_is_saved(kind, name, value):
@@ -196,7 +204,7 @@ def test_an_assigned_dtype_converts_the_state(kind):
 @every_kind
 def test_column_major_inputs_give_the_same_bits(kind):
     rng, results = np.random.default_rng(0), []
-    tasks = [blobs(rng, classes, 20, 100) for classes in ([0, 1], [2, 3])]
+    tasks = [dimmed(*blobs(rng, classes, 20, 100)) for classes in ([0, 1], [2, 3])]
     for layout in np.ascontiguousarray, np.asfortranarray:
         learner = kind(100, rng=0, **SMALL | OWN[kind])
         for inputs, labels in tasks:
