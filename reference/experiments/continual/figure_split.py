@@ -44,11 +44,9 @@ def study(setup: RunSetup, scenario: str) -> Study:
     memories = setup.pick(smoke=5, quick=20, thesis=220)
     gem = {"learner": GEM, "optimizer": "sgd", "memories": memories}
     rehearsal = {"learner": Rehearsal, "memories": 5 * memories}
-    generative = {
-        "learner": GenerativeReplay,
-        "latent": setup.pick(smoke=2, quick=10, thesis=100),
-        "epochs": setup.pick(smoke=1, quick=30, thesis=10),
-    }
+    generative = {"learner": GenerativeReplay, "latent": setup.pick(smoke=2, quick=10, thesis=100)}
+    if scenario == "class":  # Only then must the made-up images be good.
+        generative["epochs"] = setup.pick(smoke=1, quick=30, thesis=30)
     rates = {"learning_rate": (1e-4, 3e-4, 1e-3, 3e-3, 1e-2)}
     fewer = {"learning_rate": (3e-4, 1e-3, 3e-3)}
     methods = {
@@ -79,8 +77,8 @@ def report(setup: RunSetup) -> Report:
     caption = (
         f"The classes of {images.describe(common['data'])}, dealt into tasks. A "
         f"{drawing.network(common['widths'])} MLP; epochs a task: {common['epochs']}, or "
-        f"{plans['task'].methods[REPLAY[1]].settings['epochs']} for generative replay. GEM uses "
-        f"plain descent and the others Adam. {reporting.runs(plans['task'])}"
+        f"{plans['class'].methods[REPLAY[1]].settings['epochs']} for class-incremental generative "
+        f"replay. GEM uses plain descent and the others Adam. {reporting.runs(plans['task'])}"
     )
     figure, (panels,) = drawing.new_figure("Split images", caption, columns=2, size=(10, 4.4))
     claims, tables = [], []
@@ -97,7 +95,9 @@ def report(setup: RunSetup) -> Report:
         tables.append(reporting.metrics_table(plan, results))
     panels[0].legend(frameon=False, loc="lower left")
     protocol = reporting.protocol(
-        plans["task"], "the true Fisher information, and our own strengths for EWC and LwF"
+        plans["task"],
+        "the true Fisher information, and our own strengths for EWC and LwF",
+        "a VAE with its own number of epochs for generative replay",
     )
     return Report(figure, claims, "\n\n".join(tables), protocol=protocol)
 
