@@ -59,11 +59,12 @@ def run(
         return [np.mean((pwb.features(kernel, filters, x) @ head > 0) == (y > 0)) for x, y in tests]
 
     if blind:
-        curve = [accuracies(kernel[:, [0, 0]])] * (1 + TESTS)
+        curve, accepted = [accuracies(kernel[:, [0, 0]])] * (1 + TESTS), 0
     else:
         propose = pwb.descend if gradient else pwb.perturb
         found = pwb.search(kernel, problem, propose, pwb.loss if by_loss else pwb.variance, rng)
-        stride = proposals // TESTS
-        kernels = [kernel, *islice(found, stride - 1, proposals, stride)]
-        curve = [accuracies(each) for each in kernels]
-    return {"accuracy": np.array(curve), "cost": np.array(1 - min(curve[-1]))}
+        kernels = [kernel, *islice(found, proposals)]
+        curve = [accuracies(each) for each in kernels[:: proposals // TESTS]]
+        accepted = np.diff(kernels, axis=0).any(axis=(1, 2)).sum()
+    result = {"accuracy": curve, "accepted": accepted, "cost": 1 - min(curve[-1])}
+    return {name: np.array(value) for name, value in result.items()}

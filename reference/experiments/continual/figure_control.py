@@ -20,12 +20,12 @@ def study(setup: RunSetup) -> Study:
         "steps": setup.pick(smoke=1000, quick=50_000, thesis=500_000),
         "k": 20,
     }
-    verifiers = {"m": (10, 50, 250), "recency": (0.01, 0.1)}
+    verifiers = {"m": (10, 25, 50, 100), "recency": (0.01, 0.1)}
     methods = {}
     for kind, rates in ("", RATES), (BOLD, [10 * rate for rate in RATES]):
         methods[LWB + kind] = Method({"rates": rates}, verifiers)
         methods[ALL + kind] = Method({"rates": rates, "m": 0})
-    methods["One tuned rate"] = Method({"m": 0}, {"rates": ([1e-3], [3e-3], [1e-2], [3e-2])})
+    methods["One tuned rate"] = Method({"m": 0}, {"rates": ([0.003], [0.01], [0.03], [0.1])})
     return Study(setup, "control", acting.run, common, methods, n_seeds=10, n_tuning_seeds=3)
 
 
@@ -40,7 +40,7 @@ def report(setup: RunSetup) -> Report:
         "steps, at a random rate from 1e-5 to 1e-2, or ten times that if bold. The steps include "
         f"those of verification, which accepting all does not spend. {reporting.runs(plan)}"
     )
-    figure, ((axes,),) = drawing.new_figure("LwB for control", caption)
+    figure, ((axes,),) = drawing.new_figure("LwB for control", caption, size=(9.5, 4.8))
     rewards = reporting.each(results, np.asarray, "reward")
     reporting.over_time(axes, plan, rewards, plan.common["steps"], "Reward, as a share of the best")
     axes.set_ylim(0, 1.02)
@@ -52,8 +52,10 @@ def report(setup: RunSetup) -> Report:
     for name in "harmful proposals", "helpful proposals", "harm":
         columns[f"share of {name} accepted"] = reporting.each(results, np.asarray, name)
     for method in (name for name, _ in pairs if name in results):
+        harmful, helpful = (results[method][f"{x} proposals"] for x in ("harmful", "helpful"))
         text = f"{method} rejects most harmful proposals (the share that it accepts)"
-        share = results[method]["harmful proposals"]
-        claims.append(claim(slug(f"control {method} rejects harm"), text, share, below=0.5))
+        claims.append(claim(slug(f"control {method} rejects harm"), text, harmful, below=0.5))
+        text = f"{method} accepts helpful proposals more often than harmful ones (the margin)"
+        claims.append(claim(slug(f"control {method} discerns"), text, helpful - harmful, above=0))
     protocol = adapted("an experiment that the thesis does not have")
     return Report(figure, claims, reporting.measures_table(plan, columns), protocol=protocol)

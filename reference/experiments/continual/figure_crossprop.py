@@ -11,9 +11,9 @@ from reference.experiments.run_setup import RunSetup
 
 def study(setup: RunSetup) -> Study:
     (width,) = setup.widths(smoke=(8,), quick=(500,), thesis=(500,))
-    common = {"steps": setup.pick(smoke=50, quick=5000, thesis=5000), "width": width}
+    common = {"steps": setup.pick(smoke=50, quick=2000, thesis=5000), "width": width}
     rates = {"learning_rate": (1.5e-4, 5e-4, 1e-3, 2e-3)}
-    of_oml = {"learning_rate": (3e-3, 1e-2, 3e-2), "step_size": (1e-4, 3e-4, 1e-3)}
+    of_oml = {"learning_rate": (0.01, 0.03, 0.1), "step_size": (1e-4, 3e-4, 1e-3)}
     methods = {rule: Method({"rule": rule}, rates) for rule in ("Crossprop", "Backprop")}
     methods["OML"] = Method({"rule": "OML"}, of_oml)
     return Study(
@@ -31,7 +31,7 @@ def report(setup: RunSetup) -> Report:
         f"GEOFF's tasks A, B, C, A, B, C, of {steps:,} samples each. One hidden layer of "
         f"{plan.common['width']}: ReLUs for OML, and tanh for the others. {reporting.runs(plan)}"
     )
-    figure, ((left, right),) = drawing.new_figure("Crossprop", caption, 1, 2, (10, 4.4))
+    figure, ((left, right),) = drawing.new_figure("Crossprop", caption, 1, 2, (11, 4.4))
     errors, changes = (reporting.each(results, np.asarray, of) for of in ("error", "change"))
     reporting.over_time(left, plan, errors, 6 * steps, "Mean squared error")
     reporting.by_task(right, plan, changes, "Change in the hidden weights during a task")

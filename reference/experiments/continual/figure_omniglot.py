@@ -55,9 +55,9 @@ def report(setup: RunSetup) -> Report:
         images = "Made-up characters of three strokes, as a stand-in for Omniglot"
         print("figure_omniglot uses a stand-in, as no --data holds Omniglot.", file=sys.stderr)
     caption = (
-        f"{images}. Four convolutions with {common['channels']} channels are trained for "
-        f"{common['steps']:,} steps and frozen. A linear head then meets unseen classes in order, "
-        f"15 images each, and is tested on the other 5. {reporting.runs(plan)}"
+        f"{images}. Four convolutions of up to {max(common['channels'])} channels are trained "
+        f"for {common['steps']:,} steps and frozen. A linear head then meets unseen classes in "
+        f"order, 15 images each, and is tested on the other 5. {reporting.runs(plan)}"
     )
     figure, ((left, right),) = drawing.new_figure("Split-Omniglot", caption, 1, 2, (10, 4.4))
     for method, result in results.items():

@@ -20,7 +20,7 @@ def study(setup: RunSetup) -> Study:
         "steps": setup.pick(smoke=20, quick=1500, thesis=10_000),
         "width": setup.widths(smoke=(5,), quick=(5,), thesis=(5,))[0],
     }
-    both = {"learning_rate": (0.003, 0.01), "replacement_rate": (1e-5, 1e-4, 1e-3)}
+    both = {"learning_rate": (0.003, 0.01, 0.03), "replacement_rate": (1e-5, 1e-4, 1e-3)}
     methods = {
         DESCENT: Method({}, {"learning_rate": (0.0003, 0.001, 0.003, 0.01)}),
         FAST: Method({"learning_rate": 0.01}),
@@ -41,7 +41,7 @@ def report(setup: RunSetup) -> Report:
         f"Slowly Changing Regression: a bit flips every {steps:,} steps, and the learner has "
         f"{plan.common['width']} ReLUs. Each seed has {slow_bits.RUNS} runs. {reporting.runs(plan)}"
     )
-    figure, ((left, right),) = drawing.new_figure("Loss of plasticity", caption, 1, 2, (10, 4.6))
+    figure, ((left, right),) = drawing.new_figure("Loss of plasticity", caption, 1, 2, (12, 4.6))
     errors, dead = (
         reporting.each(results, lambda x: x.reshape(-1, POINTS, stretches // POINTS).mean(2), of)
         for of in ("error", "dead")

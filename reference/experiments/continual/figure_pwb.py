@@ -27,7 +27,8 @@ def study(setup: RunSetup) -> Study:
         "width": setup.widths(smoke=(8,), quick=(30,), thesis=(100,))[0],
         "proposals": coloured.TESTS * setup.pick(smoke=1, quick=10, thesis=15),
     }
-    methods = {name: Method(own, {"ridge": (0.03, 0.3, 3)}) for name, own in VARIANTS.items()}
+    grid = {"ridge": (0.003, 0.03, 0.3, 3, 30)}
+    methods = {name: Method(own, grid) for name, own in VARIANTS.items()}
     return Study(setup, "colours", coloured.run, common, methods, n_seeds=8, n_tuning_seeds=2)
 
 
@@ -61,5 +62,6 @@ def report(setup: RunSetup) -> Report:
         id = slug(f"colours {method} uses {cue}")
         claims += [claim(id, text, accuracy, above=low, below=high)] * (method != BLIND)
     departures = "fixed tanh features above the searched convolution, and gradient proposals"
+    columns["proposals accepted"] = reporting.each(results, np.asarray, "accepted")
     notes = reporting.measures_table(plan, columns)
     return Report(figure, claims, notes, protocol=reporting.protocol(plan, departures))

@@ -49,14 +49,14 @@ def by_task(axes: Axes, study: Study, curves: Mapping[str, Array], ylabel: str) 
 
 
 def over_time(axes: Axes, study: Study, curves: Mapping[str, Array], steps: int, name: str) -> None:
-    """Curves (R, T) of values that end T equal parts of a run. The first axes get the legend."""
+    """Curves (R, T) of values that end T equal parts of a run. The legend is beside them."""
     for method, runs in curves.items():
         ends = np.linspace(0, steps, 1 + runs.shape[1])[1:]
         drawing.band(axes, ends, runs, method, colours(study)[method])
     drawing.steps_axis(axes)
     axes.set(ylabel=name, xlim=(0, steps))
     if axes is axes.figure.axes[0]:
-        axes.legend(frameon=False, fontsize=9)
+        axes.figure.legend(frameon=False, fontsize=9, loc="outside center right")
 
 
 def sparsity(axes: Axes, study: Study, results: Results) -> dict[str, Array]:
