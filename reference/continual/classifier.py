@@ -229,9 +229,8 @@ class Classifier(ABC):
         """The examples in a file, which are of the tasks that have been learned."""
         inputs = saved.read("inputs", (None, self.n_inputs), self.dtype)
         labels, tasks = (saved.read(name, (len(inputs),), "int64") for name in ("labels", "tasks"))
-        present = set(tasks.tolist())
-        lacking = set(range(len(self.classes))) - present if of_each_task else ()
-        if lacking or min(present, default=0) < 0 or not self.classes[tasks, labels].all():
+        lacking = of_each_task and set(range(len(self.classes))) - set(tasks.tolist())
+        if lacking or np.any([tasks < 0, labels < 0]) or not self.classes[tasks, labels].all():
             raise ValueError("its examples do not belong to its tasks")
         return Examples(inputs, labels, tasks)
 

@@ -32,15 +32,22 @@ class Rehearsal(FineTuning):
         super().step(batch)
 
     def train(self, task: Examples) -> None:
+        if len(self.memory.labels) > self.memories:  # The setting was lowered.
+            self.memory = self.sample(self.memory, self.memories)
         super().train(task)
-        self.memory = self.reservoir(task) if self.memories else task.take(slice(0))
+        if self.memories:
+            self.memory = self.reservoir(task)
         self.seen += len(task.labels)
 
     def reservoir(self, task: Examples) -> Examples:
-        """A uniform sample of all examples so far. The new task's part of it is hypergeometric."""
+        """A uniform sample of all examples so far. The new task's part of it is hypergeometric.
+
+        If `memories` was raised, too few old examples may be left, and new ones fill the room.
+        """
         size = min(self.memories, self.seen + len(task.labels))
         new = self.generator.hypergeometric(len(task.labels), self.seen, size)
-        return join([self.sample(self.memory, size - new), self.sample(task, new)])
+        old = self.sample(self.memory, size - new)
+        return join([old, self.sample(task, size - len(old.labels))])
 
     def state(self) -> dict[str, Any]:
         return super().state() | self.memory._asdict() | {"seen": self.seen}

@@ -7,6 +7,7 @@ import pytest
 from reference.beyond import control
 from reference.continual import grid_world
 from reference.continual.clear import CLEAR
+from reference.experiments.continual import acting
 
 WORLD = grid_world.build(3, np.array([4]), goal=2)
 
@@ -52,6 +53,17 @@ def test_without_verification_every_proposal_takes_over_at_no_cost(monkeypatch):
     assert all(accepted for _, accepted in cycles)
     assert {proposal.learning_rate for proposal, _ in cycles} == {0.01, 0.1}
     assert np.array_equal(stretches[-1][0].network.flat, cycles[-2][0].network.flat)
+
+
+def test_harm_is_counted_against_the_agent_that_a_proposal_would_replace(monkeypatch):
+    rewards = iter([1.0, 0.5, 0.4, 0.6, 0.55, 0.3, 0.4])  # The best, the first, five proposals.
+    verdicts = False, True, False, True, False
+    monkeypatch.setattr(grid_world, "reward_rate", lambda *_: next(rewards))
+    monkeypatch.setattr(control, "run", lambda first, *_, **__: ((first, x) for x in verdicts))
+    result = acting.run(0, 3, [4], 10, [0.1], k=1, m=1)
+    shares = [result[name] for name in ("harmful proposals", "helpful proposals", "harm")]
+    assert shares == pytest.approx([1 / 3, 1 / 2, 0.3 / 0.45])
+    assert result["reward"][[0, 8, -1]].tolist() == [0.5, 0.6, 0.3]
 
 
 def test_the_exact_reward_rate_is_what_an_agent_earns():

@@ -9,7 +9,14 @@ from reference.continual import metrics
 from reference.continual.baselines import FineTuning
 from reference.experiments import catalog, job_names, tuning
 from reference.experiments.cli import main
-from reference.experiments.continual import figure_ftml, figure_permuted, images, rainbow, sequences
+from reference.experiments.continual import (
+    figure_ftml,
+    figure_permuted,
+    figure_split,
+    images,
+    rainbow,
+    sequences,
+)
 from reference.experiments.run_setup import FIRST_TUNING_SEED, RunSetup
 from reference.experiments.store import Store
 from tests.continual import folders
@@ -51,6 +58,16 @@ def test_every_figure_has_three_seeds_and_tunes_on_others_without_test_images(fo
         for job in [job for search in searches for job in search.jobs({})]:
             assert job.arguments["seed"] >= FIRST_TUNING_SEED
             assert "data" not in job.arguments or job.arguments["data"]["tuning"]
+    assert [name for name in setup.offered if "," in name] == []  # --methods splits at commas.
+
+
+@pytest.mark.parametrize("method", figure_split.REPLAY)
+def test_replay_on_mnist_is_held_to_its_target(method):
+    low, high = (
+        figure_split._level("class", method, x + np.r_[-1, 0, 1] / 1e3) for x in (0.87, 0.99)
+    )
+    assert high.id in {"split-class-rehearsal", "split-class-generative-replay"}
+    assert (low.verdict, high.verdict) == ("fails", "holds")
 
 
 def test_tuning_divides_the_training_images(folder):

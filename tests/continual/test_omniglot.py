@@ -103,6 +103,24 @@ def test_a_bad_image_is_refused_by_name(tmp_path, write, content, message):
         omniglot.read(write(tmp_path, files))
 
 
+def test_an_emptied_character_is_refused_and_a_lost_one_is_reported(tmp_path, capsys):
+    folder = (unpacked(tmp_path) / ONE).parent
+    shutil.copytree(folder, folder.with_name("character03"))
+    omniglot.read(tmp_path)
+    assert "4 and 5 characters, against 964 and 659" in capsys.readouterr().err
+    folder.with_name("character04").mkdir()
+    omniglot._read_once.cache_clear()
+    with pytest.raises(ValueError, match="character04: its drawings are missing"):
+        omniglot.read(tmp_path)
+
+
+def test_a_part_that_is_named_is_read_whatever_lies_beside_it(tmp_path):
+    (unpacked(tmp_path) / f"{BACKGROUND}.zip").write_bytes(b"PK")
+    assert len(omniglot.read(tmp_path / BACKGROUND)[0]) == 4
+    with pytest.raises(FileNotFoundError, match="absent does not exist"):
+        omniglot.read(tmp_path / "absent")
+
+
 @pytest.mark.parametrize("limit", ["MOST_ZIP_BYTES", "MOST_IMAGES"])
 def test_an_oversized_zip_is_refused_by_name(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(omniglot, limit, 79)
@@ -144,7 +162,7 @@ def test_the_figure_names_its_images_and_compares_only_the_real_ones(tmp_path, c
         assert ("stand-in" in capsys.readouterr().err) == (name == "none")
         claims = json.loads((tmp_path / name / "claims.json").read_bytes())["claims"]
         assert all("images other than the paper's" in claim["protocol"] for claim in claims)
-        assert len(claims) == 3
+        assert len(claims) == 4
 
 
 def test_training_tuning_and_testing_share_no_character(tmp_path):
@@ -165,8 +183,39 @@ def test_training_tuning_and_testing_share_no_character(tmp_path):
 def test_the_test_is_on_drawings_that_the_head_has_not_met():
     rng = np.random.default_rng(0)
     by_class, by_drawing = np.eye(12)[:, None].repeat(20, axis=1), np.eye(240).reshape(12, 20, -1)
-    assert characters.one_pass(by_class, 12, 0.1, rng).tolist() == [1, 1]
-    close(characters.one_pass(by_drawing, 12, 0.1, rng), np.array([1 / 10, 1 / 12]))
+    assert characters.one_pass(by_class, 12, 0.1, False, rng).tolist() == [1, 1]
+    close(characters.one_pass(by_drawing, 12, 0.1, False, rng), np.array([1 / 10, 1 / 12]))
+
+
+def test_a_fast_head_forgets_on_overlapping_features_unless_the_images_are_shuffled():
+    rng, features = np.random.default_rng(0), (np.eye(10) + 0.3)[:, None].repeat(20, axis=1)
+    ordered, shuffled = (characters.one_pass(features, 10, 1, x, rng)[-1] for x in (False, True))
+    assert ordered < 0.5 < 0.9 < shuffled
+
+
+def test_the_heads_rates_do_not_depend_on_the_tested_characters(monkeypatch):
+    pool, held_out, tested = np.split(omniglot.stand_in(15, np.random.default_rng(0)), 3)
+    results = []
+    for last in tested, 0 * tested:
+        monkeypatch.setattr(characters, "load", lambda *_, last=last: (pool, held_out, last))
+        results.append(characters.run(0, {"tuning": False}, [4] * 4, 0, 5, 1))
+    assert np.array_equal(results[0]["head_rates"], results[1]["head_rates"])
+    assert results[0]["accuracy"][-1] > results[1]["accuracy"][-1] == 1 / 5
+
+
+@pytest.mark.parametrize(("accuracy", "verdict"), [(0.69, "fails"), (0.71, "holds")])
+def test_the_official_images_are_held_to_the_target(tmp_path, monkeypatch, accuracy, verdict):
+    monkeypatch.setattr(omniglot, "OFFICIAL", omniglot.read(zipped(tmp_path))[2])
+    result = {
+        "accuracy": np.full((3, 20), accuracy),
+        "classes": np.full(3, 200),
+        **dict.fromkeys(("activity", "fast", "head_rates"), np.ones((3, 2))),
+    }
+    setup = RunSetup(Store(tmp_path), "thesis", data=tmp_path, only=["OML-2019"])
+    setup.winners["omniglot-oml-2019"] = {}
+    monkeypatch.setattr(RunSetup, "stack", lambda *_: result)
+    (claim,) = figure_omniglot.report(setup).claims
+    assert (claim.id, claim.verdict) == ("omniglot-200", verdict)
 
 
 @quickly
@@ -186,7 +235,7 @@ def test_meta_training_helps_with_characters_that_it_never_saw():
 
     def least_error():
         features, rates = characters.encode(layers, unseen), characters.HEAD_RATES[::2]
-        return 1 - max(characters.one_pass(features, 30, rate, rng)[-1] for rate in rates)
+        return 1 - max(characters.one_pass(features, 30, rate, False, rng)[-1] for rate in rates)
 
     before = least_error()
     characters.train(layers, pool, characters.oml(0.1), np.full(60, 0.01), rng)

@@ -46,6 +46,15 @@ def test_the_memory_holds_each_example_equally_often():
     assert low <= counts.min() and counts.max() <= high
 
 
+@pytest.mark.parametrize(("memories", "kept"), [(0, 0), (3, 3), (45, 45), (99, 50)])
+def test_a_new_size_of_memory_holds_from_the_next_task(memories, kept, monkeypatch):
+    learner, step, sizes = trained(Rehearsal, TASKS[:2], memories=10), Rehearsal.step, set()
+    monkeypatch.setattr(Rehearsal, "step", lambda s, b: sizes.add(len(s.memory[0])) or step(s, b))
+    learner.memories = memories
+    learner.learn(*TASKS[2])
+    assert (sizes, len(learner.memory.labels)) == ({min(memories, 10)}, kept)
+
+
 def test_half_of_each_batch_is_from_the_memory(monkeypatch):
     learner, batches = trained(Rehearsal, TASKS[:1], memories=3), []
     monkeypatch.setattr(FineTuning, "step", lambda _, batch: batches.append(batch.tasks))

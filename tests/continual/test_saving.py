@@ -223,6 +223,7 @@ def test_column_major_inputs_give_the_same_bits(kind):
         ({"settings": {"dtype": "float32"}}, "network is .* of float64"),
         ({"labels": np.full(8, 6)}, "out of bounds"),
         ({"tasks": np.zeros(8, int)}, "do not belong"),
+        ({"labels": np.repeat([-6, -4], 4)}, "do not belong"),
         ({"inputs": np.array([{}])}, "pickled"),
     ],
 )

@@ -19,7 +19,7 @@ from reference.mlp import Layer
 STRIDES = 2, 2, 1, 2
 WAYS, SHOTS = 30, 15
 """The classes in a step of training, with two images each; and a class's images in the test."""
-HEAD_RATES = tuple(10 ** (-power / 2) for power in range(2, 13))
+HEAD_RATES = tuple(10 ** (-power / 2) for power in range(13))
 TRIAL_SHARE = 6
 """A trial of the rates has one in this many of a reported run's steps."""
 
@@ -74,17 +74,20 @@ def encode(layers: list[Layer], characters: Array) -> Array:
     return np.reshape(found, (*characters.shape[:2], -1))
 
 
-def one_pass(features: Array, classes: int, rate: float, rng: np.random.Generator) -> Array:
-    """Learn random classes in order, an image at a time.
+def one_pass(
+    features: Array, classes: int, rate: float, shuffled: bool, rng: np.random.Generator
+) -> Array:
+    """Learn random classes an image at a time, in order unless `shuffled`.
 
     Returns the accuracy on the other drawings of the classes so far, after each of `counts`.
     """
     drawings = rng.random((classes, features.shape[1])).argsort(axis=1)
     r = features[rng.permutation(len(features))[:classes, None], drawings]
+    order = rng.permutation(classes * SHOTS) if shuffled else np.arange(classes * SHOTS)
     head, accuracies = np.zeros((r.shape[2], classes), r.dtype), []
-    for c in range(classes):
-        labels = np.full((SHOTS, 1), c)
-        head = oml_2019.follow(head, r[c, :SHOTS, None], labels, rate, CROSS_ENTROPY)[-1]
+    for c, rows in enumerate(order.reshape(classes, SHOTS, 1)):
+        labels, shots = np.divmod(rows, SHOTS)
+        head = oml_2019.follow(head, r[labels, shots], labels, rate, CROSS_ENTROPY)[-1]
         if c + 1 in counts(classes):
             answers = (r[: c + 1, SHOTS:] @ head).argmax(axis=-1)
             accuracies.append(np.mean(answers == np.arange(c + 1)[:, None]))
@@ -120,7 +123,11 @@ def run(
     learning_rate: float = 0.0,
     inner_rate: float | None = None,
 ) -> State:
-    """Learn features, by OML if there is an inner rate, and test a head on them `orders` times."""
+    """Learn features, by OML if there is an inner rate, and test a head on them `orders` times.
+
+    A slow head only adds up each class's features, and so cannot forget. `fast` is the last
+    accuracy in order and shuffled, at the rate that is best for shuffled images.
+    """
     (pool, held_out, tested), rng = load(data, classes), np.random.default_rng((seed, 1))
     layers = convolution.initialize((1, *channels), rng)
     if inner_rate is None:
@@ -130,13 +137,21 @@ def run(
     steps //= TRIAL_SHARE if data["tuning"] else 1
     train(layers, pool, objective, np.linspace(learning_rate, 0, steps, endpoint=False), rng)
 
-    def test(features: Array, rate: float, times: int, stream: int) -> Array:
+    def test(features: Array, rate: float, shuffled: bool, trial: bool = False) -> Array:
+        stream, times = (2, 1) if trial else (0, orders)
         fresh, n = np.random.default_rng((seed, stream)), min(classes, len(features))
-        return np.mean([one_pass(features, n, rate, fresh) for _ in range(times)], axis=0)
+        return np.mean([one_pass(features, n, rate, shuffled, fresh) for _ in range(times)], axis=0)
 
     features = encode(layers, held_out)
-    rate = max(HEAD_RATES, key=lambda rate: test(features, rate, 1, 2)[-1])
+    rate = max(HEAD_RATES, key=lambda rate: test(features, rate, False, trial=True)[-1])
+    fast_rate = max(HEAD_RATES, key=lambda rate: test(features, rate, True, trial=True)[-1])
     features = encode(layers, tested)
-    accuracy, activity = test(features, rate, orders, 0), (features > 0).mean(axis=(0, 1))
-    result = {"accuracy": accuracy, "activity": activity, "head_rate": np.array(rate)}
-    return result | {"classes": np.array(min(classes, len(tested))), "cost": 1 - accuracy[-1]}
+    accuracy = test(features, rate, False)
+    return {
+        "accuracy": accuracy,
+        "fast": np.array([test(features, fast_rate, shuffled)[-1] for shuffled in (False, True)]),
+        "head_rates": np.array([rate, fast_rate]),
+        "activity": (features > 0).mean(axis=(0, 1)),
+        "classes": np.array(min(classes, len(tested))),
+        "cost": 1 - accuracy[-1],
+    }

@@ -41,10 +41,13 @@ def run(
     gradient: bool = False,
     by_loss: bool = False,
     blind: bool = False,
+    probe: bool = False,
 ) -> State:
     """The `accuracy` on test images as the search goes on, (1 + TESTS, 2): seen and unseen colours.
 
-    If `blind`, K starts the same for both colours, and stays so.
+    If `blind`, K starts the same for both colours, and stays so. With `probe`, a gradient proposal
+    and a random one are also drawn at each test: `to_colour`, (2,), has the shares of them that
+    rely more on the colour than K does.
     """
     (train, test), rng = images.load(data), np.random.default_rng(seed)
     pictures, targets = environments(train, SEEN, samples, rng)
@@ -54,17 +57,27 @@ def run(
     kernel = rng.integers(2, size=(9 * channels, 2)).astype(np.float32)
     problem = pwb.Problem(pictures, targets, filters, ridge)
 
-    def accuracies(kernel: Array) -> list[float]:
+    def scores(kernel: Array) -> list[Array]:
+        """y ŷ for each test image, with the colours as in training and reversed."""
         head = pwb.heads(pwb.features(kernel, filters, pictures), targets, ridge)[1]
-        return [np.mean((pwb.features(kernel, filters, x) @ head > 0) == (y > 0)) for x, y in tests]
+        return [y * (pwb.features(kernel, filters, x) @ head) for x, y in tests]
 
-    if blind:
-        curve, accepted = [accuracies(kernel[:, [0, 0]])] * (1 + TESTS), 0
-    else:
+    def reliance(kernel: Array) -> float:
+        """On the colour: how far the mean score falls when it is reversed."""
+        seen, unseen = scores(kernel)
+        return seen.mean() - unseen.mean()
+
+    kernels = [kernel[:, [0, 0]]] * (1 + proposals)
+    if not blind:
         propose = pwb.descend if gradient else pwb.perturb
         found = pwb.search(kernel, problem, propose, pwb.loss if by_loss else pwb.variance, rng)
         kernels = [kernel, *islice(found, proposals)]
-        curve = [accuracies(each) for each in kernels[:: proposals // TESTS]]
-        accepted = np.diff(kernels, axis=0).any(axis=(1, 2)).sum()
-    result = {"accuracy": curve, "accepted": accepted, "cost": 1 - min(curve[-1])}
-    return {name: np.array(value) for name, value in result.items()}
+    path = kernels[:: proposals // TESTS]
+    curve = np.array([[np.mean(each > 0) for each in scores(kernel)] for kernel in path])
+    accepted = np.diff(kernels, axis=0).any(axis=(1, 2)).sum()
+    result = {"accuracy": curve, "accepted": accepted, "cost": 1 - curve[-1].min()}
+    if probe and not data["tuning"]:
+        kinds = pwb.descend, pwb.perturb
+        after = np.array([[reliance(kind(k, problem, rng)) for k in path] for kind in kinds])
+        result["to_colour"] = np.mean(after > [reliance(k) for k in path], axis=1)
+    return result

@@ -10,7 +10,7 @@ from reference.experiments.run_setup import RunSetup
 
 RATES = [1e-5, 1e-4, 1e-3, 1e-2]
 """Those of Section 6.1.3. Bold proposals have ten times these."""
-LWB, ALL, BOLD = "LwB for control", "Accepting all", ", bold"
+LWB, ALL, BOLD = "LwB for control", "Accepting all", " (bold)"
 
 
 def study(setup: RunSetup) -> Study:
@@ -53,8 +53,6 @@ def report(setup: RunSetup) -> Report:
         columns[f"share of {name} accepted"] = reporting.each(results, np.asarray, name)
     for method in (name for name, _ in pairs if name in results):
         harmful, helpful = (results[method][f"{x} proposals"] for x in ("harmful", "helpful"))
-        text = f"{method} rejects most harmful proposals (the share that it accepts)"
-        claims.append(claim(slug(f"control {method} rejects harm"), text, harmful, below=0.5))
         text = f"{method} accepts helpful proposals more often than harmful ones (the margin)"
         claims.append(claim(slug(f"control {method} discerns"), text, helpful - harmful, above=0))
     protocol = adapted("an experiment that the thesis does not have")

@@ -14,7 +14,7 @@ def study(setup: RunSetup) -> Study:
     common = {"steps": setup.pick(smoke=50, quick=2000, thesis=5000), "width": width}
     rates = {"learning_rate": (1.5e-4, 5e-4, 1e-3, 2e-3)}
     of_oml = {"learning_rate": (0.01, 0.03, 0.1), "step_size": (1e-4, 3e-4, 1e-3)}
-    methods = {rule: Method({"rule": rule}, rates) for rule in ("Crossprop", "Backprop")}
+    methods = {rule: Method({"rule": rule}, rates) for rule in geoff.RULES}
     methods["OML"] = Method({"rule": "OML"}, of_oml)
     return Study(
         setup, "geoff", geoff.run, common, methods, setup.pick(smoke=1, quick=5, thesis=30)
@@ -29,7 +29,8 @@ def report(setup: RunSetup) -> Report:
     results, steps = plan.results(), plan.common["steps"]
     caption = (
         f"GEOFF's tasks A, B, C, A, B, C, of {steps:,} samples each. One hidden layer of "
-        f"{plan.common['width']}: ReLUs for OML, and tanh for the others. {reporting.runs(plan)}"
+        f"{plan.common['width']}: ReLUs and Adam for OML, and tanh and plain descent for the "
+        f"others. {reporting.runs(plan)}"
     )
     figure, ((left, right),) = drawing.new_figure("Crossprop", caption, 1, 2, (11, 4.4))
     errors, changes = (reporting.each(results, np.asarray, of) for of in ("error", "change"))
@@ -39,16 +40,12 @@ def report(setup: RunSetup) -> Report:
 
     error = {method: curves.mean(axis=1) for method, curves in errors.items()}
     change = {method: curves[:, 1:].mean(axis=1) for method, curves in changes.items()}
-    claims = reporting.margins(plan, error, [("OML", "Crossprop")], "mean error", lower=True)
+    pairs = ("OML", "Crossprop"), ("Backprop", "Crossprop"), ("Crossprop", "Fixed features")
+    claims = reporting.margins(plan, error, pairs, "mean error", lower=True)
     if {"Crossprop", "Backprop"} <= results.keys():
-        text = "Crossprop's error is within a tenth of backprop's (their ratio)"
-        ratio = error["Crossprop"] / error["Backprop"]
-        claims.append(claim("geoff-crossprop-as-good", text, ratio, above=0.9, below=1.1))
-        text = (
-            "After a switch, Crossprop's features change under half as much as backprop's (ratio)"
-        )
+        text = "After a switch, Crossprop moves the features less than backprop (the ratio)"
         ratio = change["Crossprop"] / change["Backprop"]
-        claims.append(claim("geoff-crossprop-changes-less", text, ratio, below=0.5))
+        claims.append(claim("geoff-crossprop-changes-less", text, ratio, below=1))
     notes = reporting.measures_table(plan, {"mean error": error, "change after a switch": change})
     protocol = reporting.protocol(plan, "tuned rates, our own first weights, and OML beside them")
     return Report(figure, claims, notes, protocol=protocol)

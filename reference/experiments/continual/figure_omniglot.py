@@ -18,6 +18,7 @@ OML, PRETRAINING, RANDOM = "OML-2019", "Pre-training", "Random"
 def source(setup: RunSetup) -> Settings:
     """The user's Omniglot, checked; or the stand-in, if the images are for other figures."""
     path = setup.data
+    setup.methods((OML, PRETRAINING, RANDOM))  # A figure that is skipped reads nothing.
     if path is None or (
         len(setup.figures) > 1 and not omniglot.is_in(path) and downloads.has_any(path)
     ):
@@ -70,7 +71,11 @@ def report(setup: RunSetup) -> Report:
     final = reporting.each(results, lambda curves: curves[:, -1], "accuracy")
     pairs = (OML, PRETRAINING), (OML, RANDOM)
     claims = reporting.margins(plan, final, pairs, f"accuracy after {classes} characters in a row")
+    in_order, shuffled = ({m: x["fast"][:, i] for m, x in results.items()} for i in range(2))
     if {OML, PRETRAINING} <= results.keys():
+        text = f"A fast head loses less to the order on {OML}'s features than on pre-training's"
+        lost = {method: shuffled[method] - in_order[method] for method in results}
+        claims.append(claim("omniglot-forgets-less", text, lost[PRETRAINING] - lost[OML], above=0))
         text = f"{OML}'s features are sparser than pre-training's (the ratio of the shares active)"
         claims.append(claim("omniglot-sparser", text, active[OML] / active[PRETRAINING], below=1))
     if official and classes == 200 and OML in final:
@@ -78,10 +83,16 @@ def report(setup: RunSetup) -> Report:
         claims.append(claim("omniglot-200", text, final[OML], above=0.7))
     columns = {
         "accuracy at the end": final,
+        "log₁₀ rate": reporting.each(results, lambda x: np.log10(x[:, 0]), "head_rates"),
+        "fast head, in order": in_order,
+        "fast head, shuffled": shuffled,
+        "log₁₀ fast rate": reporting.each(results, lambda x: np.log10(x[:, 1]), "head_rates"),
         "share active": active,
         "share dead": reporting.each(results, lambda shares: (shares == 0).mean(1), "activity"),
-        "head's rate": reporting.each(results, np.asarray, "head_rate"),
     }
-    departures = "a smaller network on 28×28 images, other trajectories, and turned characters"
-    notes = reporting.measures_table(plan, columns)
-    return Report(figure, claims, notes, protocol=reporting.protocol(plan, departures))
+    protocol = reporting.protocol(
+        plan,
+        "a smaller network on 28×28 images, other trajectories, and turned characters",
+        "a head that starts at 0, and whose rate in the test is tuned apart from the inner rate",
+    )
+    return Report(figure, claims, reporting.measures_table(plan, columns), protocol=protocol)

@@ -3,20 +3,20 @@
 import numpy as np
 
 from reference.experiments import drawing
-from reference.experiments.claims import Report, claim
+from reference.experiments.claims import Protocol, Report, claim
 from reference.experiments.continual import coloured, images, reporting
 from reference.experiments.continual.study import Method, Study, data, slug, work_of
 from reference.experiments.jobs import Settings
 from reference.experiments.run_setup import RunSetup
 
-PWB, GRADIENT, BLIND = "PwB", "Gradient proposals", "Colour-blind"
+PWB, WIDE, BY_LOSS = "PwB", "PwB (4 channels)", "Random (judged by loss)"
 VARIANTS: dict[str, Settings] = {
-    PWB: {},
-    "PwB, 4 channels": {"channels": 4},
-    GRADIENT: {"gradient": True},
-    "Random, judged by loss": {"by_loss": True},
-    "Gradient, judged by loss": {"gradient": True, "by_loss": True},
-    BLIND: {"blind": True},
+    PWB: {"probe": True},
+    WIDE: {"channels": 4},
+    "Gradient proposals": {"gradient": True},
+    BY_LOSS: {"by_loss": True},
+    "Gradient (judged by loss)": {"gradient": True, "by_loss": True},
+    "Colour-blind": {"blind": True},
 }
 
 
@@ -54,14 +54,22 @@ def report(setup: RunSetup) -> Report:
     panels[0].set_ylabel("Test accuracy")
     panels[0].legend(frameon=False, loc="lower left", fontsize=9)
 
-    final, pairs = columns["colours reversed"], [(PWB, GRADIENT), (PWB, "Random, judged by loss")]
-    claims = reporting.margins(plan, final, pairs, "accuracy with the colours reversed")
-    for method, accuracy in final.items():
-        cue, low, high = ("shape", 0.5, np.inf) if PWB in method else ("colour", -np.inf, 0.5)
-        text = f"{method}: the head goes by {cue} (its accuracy with the colours reversed)"
-        id = slug(f"colours {method} uses {cue}")
-        claims += [claim(id, text, accuracy, above=low, below=high)] * (method != BLIND)
-    departures = "fixed tanh features above the searched convolution, and gradient proposals"
+    final = columns["colours reversed"]
+    claims = reporting.margins(plan, final, [(PWB, BY_LOSS)], "accuracy with the colours reversed")
+    for method in (name for name in (PWB, WIDE) if name in results):
+        text = f"{method} goes by shape (its accuracy with the colours reversed)"
+        claims.append(claim(slug(f"colours {method} uses shape"), text, final[method], above=0.5))
+    if PWB in results:
+        gradient, random = results[PWB]["to_colour"].T
+        text = "On PwB's path, most gradient proposals go for the colour (their share)"
+        claims.append(claim("colours-gradients-exploit", text, gradient, above=0.5))
+        text = "Gradient proposals go for the colour more often than random ones (the margin)"
+        claims.append(claim("colours-gradients-exploit-more", text, gradient - random, above=0))
     columns["proposals accepted"] = reporting.each(results, np.asarray, "accepted")
-    notes = reporting.measures_table(plan, columns)
-    return Report(figure, claims, notes, protocol=reporting.protocol(plan, departures))
+    protocol = reporting.protocol(
+        plan,
+        "fixed tanh features above the convolution, for binary ones that are searched too",
+        "one channel unless stated",
+        "a ridge that is tuned with the colours reversed",
+    ) | Protocol(shortfalls=(f"{proposals} of 4,000 proposals",))
+    return Report(figure, claims, reporting.measures_table(plan, columns), protocol=protocol)

@@ -33,6 +33,7 @@ def study(setup: RunSetup, scenario: str) -> Study:
     """At full size nothing is tuned. The rates and the 1,100 memories are Hsu et al.'s.
 
     Their λ is for another Fisher. Ours is where van de Ven 2025 finds the true Fisher's plateau.
+    Generative replay's epochs were chosen on held-out training images.
     """
     common = {
         "data": data(setup), "sequence": "split", "samples": None,
@@ -97,7 +98,7 @@ def report(setup: RunSetup) -> Report:
     protocol = reporting.protocol(
         plans["task"],
         "the true Fisher information, and our own strengths for EWC and LwF",
-        "a VAE with its own number of epochs for generative replay",
+        "a VAE for generative replay, which has more epochs where the task is not given",
     )
     return Report(figure, claims, "\n\n".join(tables), protocol=protocol)
 

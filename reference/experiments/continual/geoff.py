@@ -17,6 +17,18 @@ POINTS = 10
 """On the curve, for each task."""
 
 
+def head_alone(network: crossprop.Shallow, x: Array, target: float, rate: float) -> float:
+    """Backprop on a copy of U, which is then dropped."""
+    return crossprop.backprop(network._replace(incoming=network.incoming.copy()), x, target, rate)
+
+
+RULES = {
+    "Crossprop": crossprop.crossprop,
+    "Backprop": crossprop.backprop,
+    "Fixed features": head_alone,
+}
+
+
 def run(seed: int, steps: int, width: int, rule: str, **rates: Any) -> State:
     """The mean squared `error`, (6 POINTS,), and each task's `change` in U: ‖ΔU‖ / ‖U₀‖, (6,)."""
     rng = np.random.default_rng((seed, 1))
@@ -26,7 +38,7 @@ def run(seed: int, steps: int, width: int, rule: str, **rates: Any) -> State:
     else:
         incoming = mlp.he_normal(BITS, (BITS + 1, width), rng)  # Its last row is the bias.
         network = crossprop.Shallow(incoming, np.zeros(width), np.zeros_like(incoming))
-        step = {"Backprop": crossprop.backprop, "Crossprop": crossprop.crossprop}[rule]
+        step = RULES[rule]
 
     def learn(bits: Array, targets: Array) -> Array:
         if rule == "OML":

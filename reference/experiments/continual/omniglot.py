@@ -5,12 +5,14 @@ Characters are (classes, 20 drawings, 28, 28), with ink at 1 and paper at 0.
 
 import hashlib
 import io
+import sys
 import warnings
 import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
+from multiprocessing import parent_process
 from pathlib import Path, PurePath
 from typing import IO
 
@@ -32,6 +34,8 @@ UNREADABLE = (
 
 def find(path: Path, part: str) -> Path | None:
     """A part's zip or else its folder: in `path`, up to two folders below it, or beside it."""
+    if path.stem == part and path.exists():
+        return path
     folder = path.parent if path.stem in PARTS else path
     patterns = ("*/" * depth + name for depth in range(3) for name in (f"{part}.zip", part))
     return next((found for pattern in patterns for found in sorted(folder.glob(pattern))), None)
@@ -47,7 +51,8 @@ def read(path: Path) -> tuple[Array, Array, str]:
     sources = []
     for part in PARTS:
         if (source := find(path, part)) is None:
-            raise FileNotFoundError(f"{path} has no {part}.zip, and no folder {part}")
+            lack = f"has no {part}.zip, and no folder {part}" if path.exists() else "does not exist"
+            raise FileNotFoundError(f"{path} {lack}")
         sources.append(source)
     return _read_once(tuple(sources), tuple(source.stat().st_ctime_ns for source in sources))
 
@@ -64,7 +69,10 @@ def _read_once(sources: tuple[Path, ...], version: object) -> tuple[Array, Array
         _check_whole(source, characters)
         pixels = np.array([list(drawings.values()) for drawings in characters.values()])
         parts.append(1 - pixels / np.float32(255))
-    return parts[0], parts[1], digest.hexdigest()[:20]
+    if (code := digest.hexdigest()[:20]) != OFFICIAL and parent_process() is None:
+        counts = f"{len(parts[0])} and {len(parts[1])} characters, against 964 and 659"
+        print(f"{sources[0].parent} is not the official Omniglot: {counts}.", file=sys.stderr)
+    return parts[0], parts[1], code
 
 
 def stand_in(classes: int, rng: np.random.Generator) -> Array:
@@ -85,6 +93,9 @@ def _images(source: Path) -> Iterator[tuple[PurePath, Image.Image]]:
     name = source
     try:
         if source.is_dir():
+            for name in source.rglob("character[0-9][0-9]"):
+                if not any(name.glob("*.png")):
+                    raise ValueError("its drawings are missing")
             for name in _pictures(list(source.rglob("*"))):
                 with name.open("rb") as file:
                     yield name, _decode(file)

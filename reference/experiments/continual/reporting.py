@@ -56,7 +56,7 @@ def over_time(axes: Axes, study: Study, curves: Mapping[str, Array], steps: int,
     drawing.steps_axis(axes)
     axes.set(ylabel=name, xlim=(0, steps))
     if axes is axes.figure.axes[0]:
-        axes.figure.legend(frameon=False, fontsize=9, loc="outside center right")
+        axes.figure.legend(frameon=False, fontsize=9, loc="outside right center")
 
 
 def sparsity(axes: Axes, study: Study, results: Results) -> dict[str, Array]:
