@@ -35,10 +35,10 @@ def study(setup: RunSetup) -> Study:
         "classes": setup.pick(smoke=4, quick=50, thesis=200),
         "orders": setup.pick(smoke=1, quick=10, thesis=10),
     }
-    rates = {"learning_rate": (0.001, 0.003, 0.01)}
+    rates = 0.001, 0.003, 0.01
     methods = {
-        OML: Method({}, rates | {"inner_rate": (0.01, 0.1)}),
-        PRETRAINING: Method({}, rates),
+        OML: Method({}, {"learning_rate": rates, "inner_rate": (0.01, 0.1)}),
+        PRETRAINING: Method({}, {"learning_rate": (0.0003, *rates)}),
         RANDOM: Method({"steps": 0}),
     }
     return Study(setup, "omniglot", characters.run, common, methods)
