@@ -13,7 +13,7 @@ def study(setup: RunSetup) -> Study:
     (width,) = setup.widths(smoke=(8,), quick=(500,), thesis=(500,))
     common = {"steps": setup.pick(smoke=50, quick=2000, thesis=5000), "width": width}
     rates = {"learning_rate": (1.5e-4, 5e-4, 1e-3, 2e-3)}
-    of_oml = {"learning_rate": (0.01, 0.03, 0.1), "step_size": (1e-4, 3e-4, 1e-3)}
+    of_oml = {"learning_rate": (0.01, 0.03, 0.1, 0.3), "step_size": (1e-5, 3e-5, 1e-4, 3e-4)}
     methods = {rule: Method({"rule": rule}, rates) for rule in geoff.RULES}
     methods["OML"] = Method({"rule": "OML"}, of_oml)
     return Study(
@@ -36,6 +36,9 @@ def report(setup: RunSetup) -> Report:
     errors, changes = (reporting.each(results, np.asarray, of) for of in ("error", "change"))
     reporting.over_time(left, plan, errors, 6 * steps, "Mean squared error")
     reporting.by_task(right, plan, changes, "Change in the hidden weights during a task")
+    right.set_yscale("symlog", linthresh=0.1)
+    ticks = 0, 0.05, 0.1, 0.3, 1, 3
+    right.set_yticks(ticks, map(str, ticks))
     right.set_ylim(bottom=0)
 
     error = {method: curves.mean(axis=1) for method, curves in errors.items()}

@@ -67,6 +67,7 @@ def report(setup: RunSetup) -> Report:
         drawing.band(left, counts, result["accuracy"], method, colour, marker=".")
     left.set(xlabel="Classes learned", ylabel="Test accuracy on all classes so far", ylim=(0, 1))
     active = reporting.sparsity(right, plan, results)
+    right.set_ylim(0, 1.02)
 
     final = reporting.each(results, lambda curves: curves[:, -1], "accuracy")
     pairs = (OML, PRETRAINING), (OML, RANDOM)

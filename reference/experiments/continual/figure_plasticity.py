@@ -21,10 +21,11 @@ def study(setup: RunSetup) -> Study:
         "width": setup.widths(smoke=(5,), quick=(5,), thesis=(5,))[0],
     }
     both = {"learning_rate": (0.003, 0.01, 0.03), "replacement_rate": (1e-5, 1e-4, 1e-3)}
+    alone = {"learning_rate": (0.01, 0.03, 0.1), "replacement_rate": (1e-4, 1e-3, 1e-2)}
     methods = {
         DESCENT: Method({}, {"learning_rate": (0.0003, 0.001, 0.003, 0.01)}),
         FAST: Method({"learning_rate": 0.01}),
-        ALONE: Method({"hidden_learns": False}, both),
+        ALONE: Method({"hidden_learns": False}, alone),
         BOTH: Method({}, both),
         CONTINUAL: Method({"by_contribution": True}, both),
     }

@@ -56,7 +56,7 @@ def study(setup: RunSetup, scenario: str) -> Study:
         "EWC": Method({"learner": EWC}, fewer | {"strength": (1e2, 1e3, 1e4, 1e5)}),
         "LwF": Method({"learner": LwF}, fewer | {"strength": (0.3, 1, 3, 10)}),
         "Rehearsal": Method(rehearsal, rates),
-        "Generative replay": Method(generative, fewer),
+        "Generative replay": Method(generative, {"learning_rate": (1e-3, 3e-3, 1e-2)}),
         "Joint": Method({"learner": Joint}, rates),
     }
     if setup.scale == "thesis":
