@@ -10,6 +10,8 @@ from reference.experiments.jobs import Settings
 from reference.experiments.run_setup import RunSetup
 
 PWB, WIDE, BY_LOSS = "PwB", "PwB (4 channels)", "Random (judged by loss)"
+WEAK = "Gradient proposals (ridge 0.003)"
+"""Tuning gives gradient proposals a ridge so strong that few are accepted. This one is weak."""
 VARIANTS: dict[str, Settings] = {
     PWB: {"probe": True},
     WIDE: {"channels": 4},
@@ -29,6 +31,7 @@ def study(setup: RunSetup) -> Study:
     }
     grid = {"ridge": (0.003, 0.03, 0.3, 3, 30)}
     methods = {name: Method(own, grid) for name, own in VARIANTS.items()}
+    methods[WEAK] = Method({"gradient": True, "ridge": 0.003})
     return Study(setup, "colours", coloured.run, common, methods, n_seeds=8, n_tuning_seeds=2)
 
 
@@ -55,7 +58,8 @@ def report(setup: RunSetup) -> Report:
     panels[0].legend(frameon=False, loc="lower left", fontsize=9)
 
     final = columns["colours reversed"]
-    claims = reporting.margins(plan, final, [(PWB, BY_LOSS)], "accuracy with the colours reversed")
+    pairs = (PWB, BY_LOSS), (PWB, WEAK)
+    claims = reporting.margins(plan, final, pairs, "accuracy with the colours reversed")
     for method in (name for name in (PWB, WIDE) if name in results):
         text = f"{method} goes by shape (its accuracy with the colours reversed)"
         claims.append(claim(slug(f"colours {method} uses shape"), text, final[method], above=0.5))

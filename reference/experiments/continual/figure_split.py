@@ -26,7 +26,8 @@ PUBLISHED = {
     "task": {"EWC": 0.977, "LwF": 0.996},
     "class": {"EWC": 0.198, "LwF": 0.242, "Rehearsal": 0.908, "Generative replay": 0.912},
 }
-"""Hsu et al.'s average accuracies on MNIST."""
+"""Average accuracies on MNIST in Hsu et al.'s table. Those of LwF and generative replay are van de
+Ven and Tolias's (2018), from 2,000 steps a task, or about 21 epochs."""
 
 
 def study(setup: RunSetup, scenario: str) -> Study:

@@ -18,7 +18,10 @@ Results = Mapping[str, State]
 
 PAPERS_IMAGES = images.MNIST, omniglot.OFFICIAL
 BASELINES = {"Fine-tuning": drawing.GREY, "Joint": drawing.BLACK}
-OTHERS = drawing.BLUE, drawing.ORANGE, drawing.GREEN, drawing.PINK, drawing.SKY, drawing.RED
+OTHERS = (
+    drawing.BLUE, drawing.ORANGE, drawing.GREEN, drawing.PINK, drawing.SKY, drawing.RED,
+    drawing.BLACK,
+)  # fmt: skip
 
 
 def colours(study: Study) -> dict[str, str]:
