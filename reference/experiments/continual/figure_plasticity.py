@@ -22,11 +22,14 @@ def study(setup: RunSetup) -> Study:
     }
     both = {"learning_rate": (0.003, 0.01, 0.03), "replacement_rate": (1e-5, 1e-4, 1e-3)}
     alone = {"learning_rate": (0.01, 0.03, 0.1), "replacement_rate": (1e-4, 1e-3, 1e-2)}
+    of_descent, of_both = [0.0003, 0.001, 0.003, 0.01], list(both["learning_rate"])
+    if setup.scale == "thesis":  # A long run favours lower rates.
+        of_descent, of_both = [0.0001, *of_descent], [0.0003, 0.001, *of_both]
     methods = {
-        DESCENT: Method({}, {"learning_rate": (0.0003, 0.001, 0.003, 0.01)}),
+        DESCENT: Method({}, {"learning_rate": of_descent}),
         FAST: Method({"learning_rate": 0.01}),
         ALONE: Method({"hidden_learns": False}, alone),
-        BOTH: Method({}, both),
+        BOTH: Method({}, both | {"learning_rate": of_both}),
         CONTINUAL: Method({"by_contribution": True}, both),
     }
     return Study(setup, "slow bits", slow_bits.run, common, methods)
