@@ -49,7 +49,10 @@ def report(setup: RunSetup) -> Report:
         text = "After a switch, Crossprop moves the features less than backprop (the ratio)"
         ratio = change["Crossprop"] / change["Backprop"]
         claims.append(claim("geoff-crossprop-changes-less", text, ratio, below=1))
-        text = text.replace("less than", "less than half as far as")
+        text = (
+            "After a switch, Crossprop moves the features less than half as far as backprop "
+            "(the ratio)"
+        )
         claims.append(claim("geoff-crossprop-changes-far-less", text, ratio, below=0.5))
     notes = reporting.measures_table(plan, {"mean error": error, "change after a switch": change})
     protocol = reporting.protocol(plan, "tuned rates, our own first weights, and OML beside them")

@@ -22,9 +22,11 @@ def study(setup: RunSetup) -> Study:
     }
     both = {"learning_rate": (0.003, 0.01, 0.03), "replacement_rate": (1e-5, 1e-4, 1e-3)}
     alone = {"learning_rate": (0.01, 0.03, 0.1), "replacement_rate": (1e-4, 1e-3, 1e-2)}
-    of_descent, of_both = [0.0003, 0.001, 0.003, 0.01], list(both["learning_rate"])
-    if setup.scale == "thesis":  # A long run favours lower rates.
-        of_descent, of_both = [0.0001, *of_descent], [0.0003, 0.001, *of_both]
+    # A long run favours lower rates.
+    usual = [3e-4, 1e-3, 3e-3, 1e-2]
+    of_descent = setup.pick(smoke=usual, quick=usual, thesis=[1e-4, 3e-4, 1e-3, 3e-3, 1e-2])
+    usual = [3e-3, 1e-2, 3e-2]
+    of_both = setup.pick(smoke=usual, quick=usual, thesis=[3e-4, 1e-3, 3e-3, 1e-2, 3e-2])
     methods = {
         DESCENT: Method({}, {"learning_rate": of_descent}),
         FAST: Method({"learning_rate": 0.01}),
