@@ -11,7 +11,7 @@ from matplotlib.ticker import EngFormatter
 
 from reference.backend import Array
 from reference.experiments import figure_csv
-from reference.experiments.claims import FEWEST_RUNS, Protocol, interval, mean
+from reference.experiments.claims import FEWEST_RUNS, Report, interval, mean
 
 # Okabe and Ito's palette, which the common kinds of colour blindness keep apart.
 BLUE, ORANGE, GREEN, PINK = "#0072B2", "#E69F00", "#009E73", "#CC79A7"
@@ -45,10 +45,14 @@ def new_figure(
     return figure, axes
 
 
-def say_protocol(figure: Figure, protocol: Protocol, scale: str) -> None:
+def say_protocol(report: Report, scale: str) -> None:
     """End the title with which kind of experiment the figure shows."""
-    kind = "adapted" + ", scaled down" * (scale != "thesis") if protocol.departures else protocol
-    figure.suptitle(f"{figure.get_suptitle()} ({kind})", fontweight="bold")
+    if report.protocol.departures:
+        kind = "adapted" + ", scaled down" * (scale != "thesis")
+    else:
+        partly = any(claim.protocol.departures for claim in report.claims)
+        kind = "as written" + ", except where it says adapted" * partly
+    report.figure.suptitle(f"{report.figure.get_suptitle()} ({kind})", fontweight="bold")
 
 
 def band(

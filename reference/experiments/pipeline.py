@@ -98,15 +98,23 @@ def produce(
 def divergences(jobs: Iterable[Job], setup: RunSetup) -> list[str]:
     """A line for each run that diverged."""
     lines = []
-    for job in runner.with_prerequisites(jobs).values():
-        if isinstance(job, Training):
-            result = setup.result(job)
-            for run in np.flatnonzero(result["diverged_at"] >= 0):
-                step, overshot = result["diverged_at"][run], result["overshot_at"][run]
-                cause = "likely cause: the head overshot" if 0 <= overshot <= step else NO_CAUSE
-                who = f"{job.learner.__name__}, seed {job.seeds[run]}"
-                lines.append(f"{who}, diverged at step {step:,} ({cause})")
+    every = [job for job in runner.with_prerequisites(jobs).values() if isinstance(job, Training)]
+    for job in every:
+        result = setup.result(job)
+        for run in np.flatnonzero(result["diverged_at"] >= 0):
+            step, overshot = result["diverged_at"][run], result["overshot_at"][run]
+            cause = "likely cause: the head overshot" if 0 <= overshot <= step else NO_CAUSE
+            who = f"{_name(job, every)}, seed {job.seeds[run]}"
+            lines.append(f"{who}, diverged at step {step:,} ({cause})")
     return lines
+
+
+def _name(job: Training, every: Iterable[Training]) -> str:
+    """The job's learner, and those of its settings that tell it from others of that class."""
+    own = {**job.settings, **job.stream_settings}
+    alike = [{**x.settings, **x.stream_settings} for x in every if x.learner is job.learner]
+    telling = [f"{k}={v}" for k, v in own.items() if any(other.get(k) != v for other in alike)]
+    return job.learner.__name__ + f" with `{', '.join(telling)}`" * bool(telling)
 
 
 def _publish(name: str, report: Report, diverged: list[str], used: str, setup: RunSetup) -> None:
@@ -126,6 +134,6 @@ def _publish(name: str, report: Report, diverged: list[str], used: str, setup: R
 
 
 def _write_image(name: str, report: Report, format: str, setup: RunSetup) -> Path:
-    drawing.say_protocol(report.figure, report.protocol, setup.scale)
+    drawing.say_protocol(report, setup.scale)
     path, image = setup.store.out / f"{name}.{format}", figure_image.content(report.figure, format)
     return write_beside_users(path, image, figure_image.MARKS[format])

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -5,8 +6,10 @@ import pytest
 
 from reference.experiments import (
     claims_file,
+    drawing,
     pipeline,
 )
+from reference.experiments.claims import Protocol, Report, adapted, claim
 from reference.experiments.cli import main
 from tests.experiments.support import (
     JOB,
@@ -27,6 +30,28 @@ def test_a_divergence_with_no_overshoot_before_it_blames_nothing(overshot_at):
     unknown, overshot = pipeline.divergences([JOB], SimpleNamespace(result=lambda job: result))
     assert "not known" in unknown and "likely cause" not in unknown
     assert overshot == "OML, seed 1, diverged at step 7 (likely cause: the head overshot)"
+
+
+def test_a_diverged_run_is_named_by_the_settings_that_set_it_apart():
+    jobs = [replace(JOB, settings={**JOB.settings, "k": k}, seeds=(0,)) for k in (5, 25)]
+    result = {"diverged_at": np.array([7]), "overshot_at": np.array([7])}
+    lines = pipeline.divergences(jobs, SimpleNamespace(result=lambda job: result))
+    assert [line.split(", seed")[0] for line in lines] == ["OML with `k=5`", "OML with `k=25`"]
+
+
+@pytest.mark.parametrize(
+    ("of_all", "of_one", "kind"),
+    [
+        (Protocol(), Protocol(shortfalls=("few seeds",)), "as written"),
+        (Protocol(), adapted("a control"), "as written, except where it says adapted"),
+        (adapted("a control"), Protocol(), "adapted"),
+    ],
+)
+def test_a_title_calls_no_adapted_part_as_written(of_all, of_one, kind):
+    figure, _ = drawing.new_figure("Title", "Caption")
+    claims = [claim("a", "", [1], above=0), claim("b", "", [1], above=0).under(of_one)]
+    drawing.say_protocol(Report(figure, claims, protocol=of_all), "thesis")
+    assert figure.get_suptitle() == f"Title ({kind})"
 
 
 def test_an_option_that_a_figure_ignores_is_named_and_changes_no_file(finished, copy, capsys):

@@ -8,9 +8,10 @@ from math import ceil
 
 import numpy as np
 
+from reference.backend import Array
 from reference.experiments import drawing
 from reference.experiments.beyond import readings
-from reference.experiments.claims import Claim, Protocol, Report, claim, summary, table
+from reference.experiments.claims import Claim, Protocol, Report, claim, table
 from reference.experiments.jobs import Job, Settings, State, Training
 from reference.experiments.run_setup import RunSetup
 from reference.experiments.thesis import as_written, ring_methods
@@ -42,6 +43,8 @@ ROWS: dict[str, tuple[str, Settings]] = {
     "adam-restored": ("All but: Adam is restored", _without("restore_optimizer")),
 }
 COLUMNS = 4
+LIMITS = 1e-6, 3e4
+"""High enough for a run that has blown up, whose error counts as 1e4."""
 
 
 def jobs(setup: RunSetup) -> list[Job]:
@@ -64,6 +67,7 @@ def report(setup: RunSetup) -> Report:
         kind = "adapted" if protocols[name].departures else "as written"
         label = f"{ROWS[name][0]}\n{kind}, {drawing.seeds(len(curve['error']))}"
         ring_methods.draw(axes, curve, label, drawing.COLOURS.get(name, drawing.RED))
+        axes.set_ylim(LIMITS)
         judged = as_written.RING.judge(_claims, {name: curve}, protocols[name])
         claims += [each.under(protocols[name]) for each in judged]
     for axes in grid.flat[len(curves) :]:
@@ -99,7 +103,7 @@ def _protocol(setup: RunSetup, name: str) -> Protocol:
 def _claims(curves: dict[str, State]) -> list[Claim]:
     ((name, curve),) = curves.items()
     id = f"readings-{name.lower()}-converges"
-    text = f"{ROWS[name][0]}. It converges to near zero (its mean error, last quarter)"
+    text = f"{ROWS[name][0]}. It ends near zero (its mean error, last quarter)"
     return [claim(id, text, ring_methods.late_error(curve), below=ring_methods.NEAR_ZERO, log=True)]
 
 
@@ -108,22 +112,20 @@ def _notes(curves: dict[str, State]) -> str:
     for name, curve in curves.items():
         late = ring_methods.last_quarter(curve)
         errors = curve["error"].min(axis=1), np.median(late, axis=1), late.mean(axis=1)
+        columns = *errors, late.max(axis=1), ring_methods.stray_share(curve)
+        health = curve["dead"][:, -1], curve["gain"][:, -1]
         accepted = ""
         if "accepted" in curve:
-            accepted = summary(curve["accepted"][:, -1] / np.maximum(curve["decided"][:, -1], 1))
-        rows.append(
-            (
-                f"`{name}`",
-                *(summary(error, log=True) for error in (*errors, late.max(axis=1))),
-                summary(ring_methods.stray_share(curve)),
-                accepted,
-                summary(curve["dead"][:, -1]),
-                summary(curve["gain"][:, -1], log=True),
-            )
-        )
+            accepted = _spread(curve["accepted"][:, -1] / np.maximum(curve["decided"][:, -1], 1))
+        rows.append((f"`{name}`", *map(_spread, columns), accepted, *map(_spread, health)))
     of_errors = "lowest error", "last quarter: median", "mean", "highest", "share above 0.01"
     header = "row", *of_errors, "share accepted", "share of units dead", "gain"
     return (
-        f"{table(header, rows)}\n\nErrors and gains are geometric means over the runs. Dead units "
-        "and the gain, Σ γ r², are those of the ten states at the end."
+        f"{table(header, rows)}\n\nEach cell has the least, the median and the most of the runs. "
+        "Dead units and the gain, Σ γ r², are those of the ten states at the end."
     )
+
+
+def _spread(values: Array) -> str:
+    """A mean would hide that some runs converge while others blow up."""
+    return " / ".join(f"{x:.3g}" for x in np.quantile(values, (0, 0.5, 1)))

@@ -16,10 +16,12 @@ def report(setup: RunSetup) -> Report:
     every = BENCHMARK.results(setup)
     curves = {name: every[name] for name in BENCHMARK.ours(every)}
     title = "Figure 6.1: Learning with Backtracking on ten states"
-    caption = (
-        f"{ring_methods.sizes(setup)} {ring_methods.HOW_DRAWN} The control is not in the "
-        "thesis. It updates every 5 steps: 11 times as often as LwB proposes."
-    )
+    caption = f"{ring_methods.sizes(setup)} {ring_methods.HOW_DRAWN}"
+    if "Unverified" in curves:
+        caption += (
+            " The control is not in the thesis, so it is adapted. It updates every 5 steps: "
+            "11 times as often as LwB proposes."
+        )
     figure = ring_methods.panels(setup, BENCHMARK, every, (title, caption), 11)
     protocol = ring_methods.protocol(setup, curves)
     if list(curves) == ["Unverified"]:
