@@ -10,9 +10,11 @@ from reference.beyond import four_rooms
 from reference.beyond.bayes import BayesFilter
 from reference.beyond.lamp_world import RingWorld
 from reference.experiments import cli
-from reference.experiments.beyond import excess, rooms, values
+from reference.experiments.beyond import excess, figure_optimality, rooms, values
 from reference.experiments.beyond.figure_optimality import accumulated
 from reference.experiments.jobs import Training
+from reference.experiments.run_setup import RunSetup
+from reference.experiments.store import Store
 from reference.experiments.thesis import yardstick
 from reference.runtime.oml import OML
 from reference.runtime.streams import OnlineSineRegression
@@ -34,6 +36,15 @@ def test_the_figures_are_drawn_and_the_headline_claims_measured(tmp_path):
     losses = [yardstick.filter_loss(4, seed, 300, 300)["loss"] for seed in range(3)]
     assert measured["osr-bayes"] == pytest.approx(np.mean(losses), rel=1e-3)
     assert measured["osr-bayes"] < measured["osr-best-learner"]
+
+
+def test_the_caption_describes_only_the_learners_that_are_drawn(tmp_path):
+    alone, both = (
+        figure_optimality._caption(RunSetup(Store(tmp_path), "thesis", only=methods))
+        for methods in (["KeyedKalman"], ["OML", "KeyedKalman"])
+    )
+    assert "a 3×64 network" in alone and "Dashed" not in alone and "Descent" not in alone
+    assert "a 5×400 network" in both and "Dashed" in both and "network is 3×64" in both
 
 
 def test_the_filter_sees_the_stream_that_the_learners_do():

@@ -45,14 +45,8 @@ def report(setup: RunSetup) -> Report:
     regrets = {name: total - totals[FILTER] for name, total in totals.items()}
     bound = best_possible.lower_bound(setup)
 
-    caption = (
-        f"{sine.sizes(setup)} Dashed: the learners of Figure 4.3. Solid: OML with annealing "
-        "and the named rule; Descent is Eq. 4.5, and KeyedKalman's network is "
-        f"{drawing.network(contenders.settings(setup, BEST)['widths'])}. Regret is against the "
-        "Bayes filter on the same stream. Bands are 95% t intervals."
-    )
     figure, ((left, right),) = drawing.new_figure(
-        "The distance to the best achievable loss", caption, columns=2, size=(11, 5)
+        "The distance to the best achievable loss", _caption(setup), columns=2, size=(11, 5)
     )
     for name, total in totals.items():
         colour, line = COLOURS[name], "--" if name in sine.LEARNERS else "-"
@@ -82,6 +76,20 @@ def report(setup: RunSetup) -> Report:
             contenders.trainings(setup, name), {}, sine.if_shorter(setup, name)
         )
     return Report(figure, claims, notes, protocol=protocol)
+
+
+def _caption(setup: RunSetup) -> str:
+    names, own = _methods(setup), contenders.settings(setup, BEST)["widths"]
+    keyed = [name.startswith(BEST) for name in names]
+    sentences = {
+        sine.sizes(setup, own if all(keyed) else None): True,
+        "Dashed: the learners of Figure 4.3.": any(name in sine.LEARNERS for name in names),
+        "Solid: OML with annealing and the named rule.": any(n in contenders.RULES for n in names),
+        "Descent is Eq. 4.5.": "Descent" in names,
+        f"{BEST}'s network is {drawing.network(own)}.": any(keyed) and not all(keyed),
+        "Regret is against the Bayes filter on the same stream. Bands are 95% t intervals.": True,
+    }
+    return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
 
 def _regret_per_step(curves: State, best: State) -> Array:

@@ -218,12 +218,12 @@ def describe(job: Job) -> str:
     return ", ".join(f"{name}={settings[name]}" for name in shown)
 
 
-def sizes(setup: RunSetup) -> str:
-    """The sizes, beside the thesis's, for a caption."""
+def sizes(setup: RunSetup, network: tuple[int, ...] | None = None) -> str:
+    """The sizes, beside the thesis's, for a caption. Give the `network` if not the scale's."""
     slow = steps(setup, SLOW[0])
     early = f" ({drawing.count(slow)} for {' and '.join(SLOW)})" * (slow != steps(setup))
     return (
-        f"{n_functions(setup)} functions, a {drawing.network(widths(setup))} network, "
+        f"{n_functions(setup)} functions, a {drawing.network(network or widths(setup))} network, "
         f"{drawing.count(steps(setup))} steps{early}, {drawing.seeds(len(seeds(setup)))} "
         "(the thesis: 50 functions, 5×400, 25M steps, 30 seeds)."
     )

@@ -81,6 +81,17 @@ def test_every_trial_at_the_thesis_scale_is_as_written_and_on_other_seeds(tmp_pa
                 assert min(seed for job in search.jobs(trial) for seed in job.seeds) >= 1_000_000
 
 
+def test_the_recorded_winners_at_the_thesis_scale_are_as_written(tmp_path):
+    setup = RunSetup(Store(tmp_path), "thesis")
+    searches = catalog.searches(catalog.load(["figure_4_3", "figure_6_1"]).values(), setup)
+    untuned = tuning.look_up(searches, setup, None)
+    tuned = [search.name.split("-", 1) for search in searches if search not in untuned]
+    assert tuned
+    for problem, method in tuned:
+        module = sine if problem == "sine" else ring_methods
+        assert not module.protocol(setup, [method]).departures
+
+
 def curves(*losses):
     noise = np.array([[-0.01], [0], [0.01]]) * losses
     return {"loss": noise + losses, "step": np.tile(np.arange(1, len(losses) + 1), (3, 1))}
