@@ -63,7 +63,7 @@ ALLOWED: Grid = {**ADAM, **FIRST_STEP_SIZES, **BIASES, **BACKTRACKING, "k": (5, 
 # At the thesis's scale, each method has about an hour of one core, as on the sines.
 WALK: list[Grid] = [FIRST_STEP_SIZES, {"betas": ((0.9, 0.9), (0.99, 0.99))}]
 THESIS_STAGES: dict[str, list[Grid]] = {
-    "OML-k5": [{"learning_rate": RATES}, BIASES, *WALK],
+    "OML-k5": [{"learning_rate": RATES}, BIASES],  # Its steps cost four times as much.
     "OML-k25": [{"learning_rate": RATES}, BIASES, *WALK],
     "LwB": [{**BIASES, **BACKTRACKING}, *WALK],
 }
