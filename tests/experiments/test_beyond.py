@@ -45,6 +45,7 @@ def test_the_caption_describes_only_the_learners_that_are_drawn(tmp_path):
     )
     assert "a 3×64 network" in alone and "Dashed" not in alone and "Descent" not in alone
     assert "a 5×400 network" in both and "Dashed" in both and "network is 3×64" in both
+    assert "ER-RLN" not in alone + both
 
 
 def test_the_filter_sees_the_stream_that_the_learners_do():

@@ -220,8 +220,8 @@ def describe(job: Job) -> str:
 
 def sizes(setup: RunSetup, network: tuple[int, ...] | None = None) -> str:
     """The sizes, beside the thesis's, for a caption. Give the `network` if not the scale's."""
-    slow = steps(setup, SLOW[0])
-    early = f" ({drawing.count(slow)} for {' and '.join(SLOW)})" * (slow != steps(setup))
+    slow = " and ".join(x for x in SLOW if x in (setup.only or SLOW) and if_shorter(setup, x))
+    early = f" ({drawing.count(steps(setup, SLOW[0]))} for {slow})" if slow else ""
     return (
         f"{n_functions(setup)} functions, a {drawing.network(network or widths(setup))} network, "
         f"{drawing.count(steps(setup))} steps{early}, {drawing.seeds(len(seeds(setup)))} "
