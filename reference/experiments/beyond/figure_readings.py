@@ -43,8 +43,7 @@ ROWS: dict[str, tuple[str, Settings]] = {
     "adam-restored": ("All but: Adam is restored", _without("restore_optimizer")),
 }
 COLUMNS = 4
-LIMITS = 1e-6, 3e4
-"""High enough for a run that has blown up, whose error counts as 1e4."""
+LIMITS = 1e-6, ring_methods.BLOWN_UP
 
 
 def jobs(setup: RunSetup) -> list[Job]:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from reference.backend import Array
-from reference.experiments import drawing
+from reference.experiments import drawing, measures
 from reference.experiments.benchmark import Benchmark
 from reference.experiments.claims import TINY, Protocol, mean, summary, table
 from reference.experiments.jobs import Job, Settings, State, Training
@@ -32,6 +32,8 @@ PIECE = 275
 DECAY = 0.995
 """Of the running error in Figures 5.2 and 6.1, for each step."""
 LIMITS = 1e-8, 30
+BLOWN_UP = 3 * measures.CAP
+"""The top of an axis that shows a run that has blown up, as some do at the thesis's size."""
 COLUMNS = 4
 
 LEARNERS: dict[str, tuple[type[Learner], Settings]] = {
@@ -237,6 +239,8 @@ def panels(
     figure, grid = drawing.new_figure(*text, *shape, size, sharey=True)
     for axes, (name, curve) in zip(grid.flat, curves.items(), strict=False):
         draw(axes, curve, LABELS.get(name, name), bench.style(setup, name)["colour"])
+    if setup.scale == "thesis":
+        grid[0, 0].set_ylim(top=BLOWN_UP)
     bench.make_room(grid[0, 0], (curves[name] for name in curves if name not in LEARNERS))
     for axes in grid.flat[len(curves) :]:
         axes.set_visible(False)
