@@ -35,6 +35,7 @@ def test_the_thesis_scale_estimates_before_it_starts(tmp_path, capsys):
         "4",
         "--set",
         "learning_rate=0.1",
+        "--tune",
     ]
     assert main(["figure_4_3", "figure_5_2", *options, "--estimate", "--out", str(tmp_path)]) == 0
     printed = capsys.readouterr()
