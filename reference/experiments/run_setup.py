@@ -70,11 +70,15 @@ class RunSetup:
         """The network's widths."""
         return tuple(self.width or width for width in self.pick(**by_scale))
 
+    def wants(self, method: str) -> bool:
+        """Whether the user asked for this method, by its name or by naming none."""
+        return not self.only or method in self.only
+
     def methods(self, names: Iterable[str]) -> list[str]:
         """Those of a figure's methods that the user asked for."""
         names = list(names)
         self.offered.update(names)
-        chosen = [name for name in names if not self.only or name in self.only]
+        chosen = [name for name in names if self.wants(name)]
         if not chosen:
             raise NoMethodError(f"its methods are {', '.join(names)}")
         return chosen

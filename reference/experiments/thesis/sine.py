@@ -220,7 +220,7 @@ def describe(job: Job) -> str:
 
 def sizes(setup: RunSetup, network: tuple[int, ...] | None = None) -> str:
     """The sizes, beside the thesis's, for a caption. Give the `network` if not the scale's."""
-    slow = " and ".join(x for x in SLOW if x in (setup.only or SLOW) and if_shorter(setup, x))
+    slow = " and ".join(name for name in SLOW if setup.wants(name) and if_shorter(setup, name))
     early = f" ({drawing.count(steps(setup, SLOW[0]))} for {slow})" if slow else ""
     return (
         f"{n_functions(setup)} functions, a {drawing.network(network or widths(setup))} network, "
