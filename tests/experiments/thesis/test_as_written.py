@@ -57,19 +57,17 @@ def test_the_thesis_scale_tunes_and_runs_all_five_figures_as_written(tiny, tmp_p
         (["--steps", "100"], "as written", "100 of 200 steps"),
         (["--set", "learning_rate=0.001"], "adapted: --set learning_rate=0.001", "3 of 30 seeds"),
         (["--width", "5"], "adapted: a 1×5 network; --width 5", "3 of 30 seeds"),
+        (["--no-tune"], "tuned at the quick scale", "3 of 30 seeds"),
     ],
 )
-def test_an_option_is_a_departure_or_a_shortfall(options, protocol, shortfall, tiny):
-    (claim,) = tiny("figure_4_3", "--methods", "OML,Random-RLN", *options).values()
-    assert claim["protocol"].endswith(protocol) and shortfall in claim["shortfalls"]
-
-
-def test_winners_borrowed_from_the_quick_scale_are_a_departure(tiny, tmp_path, monkeypatch):
-    only_quick = tmp_path / "recorded"
+def test_an_option_is_a_departure_or_a_shortfall(
+    options, protocol, shortfall, tiny, tmp_path, monkeypatch
+):
+    only_quick = tmp_path / "recorded"  # So that --no-tune has to borrow.
     shutil.copytree(tuning.RECORDED, only_quick, ignore=shutil.ignore_patterns("*.thesis.json"))
     monkeypatch.setattr(tuning, "RECORDED", only_quick)
-    (claim,) = tiny("figure_4_3", "--methods", "OML,Random-RLN", "--no-tune").values()
-    assert claim["protocol"].endswith("tuned at the quick scale")
+    (claim,) = tiny("figure_4_3", "--methods", "OML,Random-RLN", *options).values()
+    assert claim["protocol"].endswith(protocol) and shortfall in claim["shortfalls"]
 
 
 def test_every_trial_at_the_thesis_scale_is_as_written_and_on_other_seeds(tmp_path):
