@@ -46,6 +46,8 @@ STAGES = {"fresh": "just after learning", "final": "at the end"}
 SETS = 50
 LITTLE = 0.2
 """A head forgets little if it loses less than this share of what it had learned."""
+LOW = 0.5
+"""It has learned the functions if it ends below this share of the error of predicting 0."""
 
 
 def searches(setup: RunSetup) -> list[Search]:
@@ -111,6 +113,7 @@ def report(setup: RunSetup) -> Report:
     )
     learning = adapted("a head tuned to learn each function, with rates outside Table 4.2")
     claims = [
+        *(learns(name, error) for name, error in errors[FINAL].items()),
         *_claims(FINAL, errors[FINAL]),
         *(each.under(learning) for each in _claims(LEARNING, errors[LEARNING])),
     ]
@@ -130,6 +133,16 @@ def forgotten(errors: State) -> Array:
     typical = np.where(typical > 0, typical, np.nan)
     share = lost.mean(axis=1, keepdims=True) / typical
     return share + (lost - share * learned) / typical
+
+
+def learns(name: str, errors: State) -> Claim:
+    """Only OML's head should learn the functions. One that learns little also forgets little."""
+    left = errors["final"].mean(axis=2) / errors["zero"].mean(axis=2)
+    id = f"{FINAL}-{name.lower()}"
+    text = f"A head on {name}'s features ends {{}} half the error of predicting 0 (the share)"
+    if name == "OML":
+        return claim(f"{id}-learns", text.format("below"), left, below=LOW)
+    return claim(f"{id}-cannot-learn", text.format("above"), left, above=LOW)
 
 
 def _tests(setup: RunSetup, tuning: str, name: str, trial: Settings | None = None) -> list[Call]:

@@ -47,3 +47,13 @@ def test_the_share_forgotten_is_a_ratio_of_means_whose_interval_covers_the_truth
         covered.append(low < 0.25 < high)
     assert_close(share.mean(axis=1), lost.mean(axis=(1, 2)) / learned.mean(axis=(1, 2)))
     assert 0.94 < np.mean(covered) < 0.99
+
+
+def test_a_head_that_learns_little_is_not_said_to_learn():
+    def judged(name, final):
+        zero = np.full((3, 4, 2), 4.0)
+        claim = figure_4_4.learns(name, {"zero": zero, "final": np.full_like(zero, final)})
+        return claim.measured, claim.verdict
+
+    assert judged("OML", 3) == (0.75, "fails") and judged("OML", 1) == (0.25, "holds")
+    assert judged("Random-RLN", 3)[1] == "holds" and judged("Random-RLN", 1)[1] == "fails"
