@@ -64,6 +64,9 @@ def produce(
             for stage in range(len(search.stages)):
                 trials = search.trials(stage, setup.winners[search.name])
                 jobs += [job for settings in trials for job in search.jobs(settings)]
+            if search.final:
+                trials = search.trials(0, search.start)[: tuning.FINALISTS]
+                jobs += [job for settings in trials for job in search.final(settings)]
         print(estimate(jobs, setup.store, workers.slots()), flush=True)
     if estimate_only:
         return

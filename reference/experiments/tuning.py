@@ -15,13 +15,20 @@ from reference.experiments.store import write_beside_users
 VERSION = 1
 MARK = rb'\{"version": \d+, "trials": \d+,\s+"settings": '
 RECORDED = Path(__file__).with_name("winners")
+FINALISTS = 2
 
 Grid = Mapping[str, Sequence[Any]]
+Scores = dict[str, float]  # By a trial's settings, as JSON.
+Trial = tuple["Search", Settings, Sequence[Job]]
 
 
 @dataclass(frozen=True)
 class Search:
-    """Each stage tries every combination of its grid, with the rest as in the best trial so far."""
+    """Each stage tries every combination of its grid, with the rest as in the best trial so far.
+
+    A short trial can miss that a learner is unsteady. If there is a `final`, it gives the jobs of
+    a longer one, which decides between the two best.
+    """
 
     name: str
     stages: Sequence[Grid]
@@ -29,6 +36,7 @@ class Search:
     score: Callable[[Sequence[Job]], float]  # Of one trial's finished jobs; lower is better.
     start: Settings = field(default_factory=dict)
     carries_over: bool = True  # Whether the quick scale's winner makes sense at other scales.
+    final: Callable[[Settings], Sequence[Job]] | None = None
 
     def holding(self, fixed: Settings) -> "Search":
         """The search with some settings, such as the user's, at one value."""
@@ -70,8 +78,22 @@ def search_all(
     searches: Sequence[Search], setup: RunSetup, run: Callable[[list[Job], str], None]
 ) -> None:
     """Run the searches side by side, a stage at a time. Write each to OUT/winners."""
+    scores: dict[str, Scores] = {search.name: {} for search in searches}
+    finals: dict[str, Scores] = {search.name: {} for search in searches}
+
+    def ranked(tried: Scores) -> list[Settings]:
+        return [json.loads(settings) for settings in sorted(tried, key=tried.__getitem__)]
+
+    def play(trials: list[Trial], into: dict[str, Scores], label: str) -> None:
+        run([job for _, _, jobs in trials for job in jobs], label)
+        for search, settings, jobs in trials:
+            score, tried = search.score(jobs), into[search.name]
+            tried[json.dumps(settings, sort_keys=True)] = (
+                score if math.isfinite(score) else math.inf
+            )
+            best[search.name] = ranked(tried)[0]
+
     best = {search.name: search.start for search in searches}
-    scores: dict[str, dict[str, float]] = {search.name: {} for search in searches}
     n_stages = max((len(search.stages) for search in searches), default=0)
     for stage in range(n_stages):
         trials = [
@@ -79,22 +101,30 @@ def search_all(
             for search in searches
             for settings in search.trials(stage, best[search.name])
         ]
-        run([job for _, _, jobs in trials for job in jobs], f"Tuning {stage + 1}/{n_stages}")
-        for search, settings, jobs in trials:
-            score, tried = search.score(jobs), scores[search.name]
-            tried[json.dumps(settings, sort_keys=True)] = (
-                score if math.isfinite(score) else math.inf
-            )
-            best[search.name] = json.loads(min(tried, key=tried.__getitem__))
+        play(trials, scores, f"Tuning {stage + 1}/{n_stages}")
+    trials = [
+        (search, settings, search.final(settings))
+        for search in searches
+        if search.final
+        for settings in ranked(scores[search.name])[:FINALISTS]
+    ]
+    if trials:
+        play(trials, finals, "Tuning, the final")
     setup.winners |= best
-    for name, tried in scores.items():
-        _write(setup.store.out / "winners" / f"{name}.{setup.scale}.json", best[name], tried)
+    for name, winner in best.items():
+        path = setup.store.out / "winners" / f"{name}.{setup.scale}.json"
+        _write(path, winner, scores[name], finals[name])
 
 
-def _write(path: Path, winner: Settings, tried: dict[str, float]) -> None:
-    """The winner, the number of trials, and the ten best with their scores."""
-    ranked = [(score, settings) for settings, score in tried.items() if score < math.inf]
-    rows = ",\n".join(f"  [{score:.4g}, {settings}]" for score, settings in sorted(ranked)[:10])
+def _write(path: Path, winner: Settings, tried: Scores, final: Scores) -> None:
+    """The winner, the number of trials, and the ten best and any finalists with their scores."""
     head = f'"version": {VERSION}, "trials": {len(tried)},\n "settings": {json.dumps(winner)}'
+    lists = f'"best": {_rows(tried)}' + f',\n "final": {_rows(final)}' * bool(final)
     path.parent.mkdir(exist_ok=True)
-    write_beside_users(path, f'{{{head},\n "best": [\n{rows}\n]}}\n'.encode(), MARK)
+    write_beside_users(path, f"{{{head},\n {lists}}}\n".encode(), MARK)
+
+
+def _rows(tried: Scores) -> str:
+    ranked = sorted((score, settings) for settings, score in tried.items() if score < math.inf)
+    rows = ",\n".join(f"  [{score:.4g}, {settings}]" for score, settings in ranked[:10])
+    return f"[\n{rows}\n]"

@@ -26,6 +26,23 @@ def test_a_staged_search_keeps_the_best_so_far_and_records_it(tmp_path):
     assert (record["settings"], record["best"][0]) == ({"a": 2, "b": 5}, [0, {"a": 2, "b": 5}])
 
 
+def test_a_final_decides_between_the_two_best_trials(tmp_path):
+    short, long = {1: 0.1, 2: 0.2, 3: 0.3}, {1: 9, 2: 0.5, 3: 0}
+    search = tuning.Search(
+        "toy",
+        [{"a": (3, 2, 1)}],
+        jobs=lambda trial: [short[trial["a"]]],
+        score=sum,
+        final=lambda trial: [long[trial["a"]]],
+    )
+    setup = RunSetup(Store(tmp_path))
+    tuning.search_all([search], setup, lambda jobs, label: None)
+    record = json.loads((tmp_path / "winners" / "toy.quick.json").read_bytes())
+    assert setup.winners["toy"] == record["settings"] == {"a": 2}
+    assert record["best"][0] == [0.1, {"a": 1}]
+    assert record["final"] == [[0.5, {"a": 2}], [9, {"a": 1}]]
+
+
 def test_a_users_file_among_the_winners_is_kept(tmp_path):
     (folder := tmp_path / "winners").mkdir()
     (folder / "toy.quick.json").write_bytes(b'{"mine": 1}')

@@ -1,6 +1,7 @@
 """The four learners of Javed 2020, Section 4.3 on Online Sine Regression, and their tuning."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -75,6 +76,8 @@ THESIS_TRIAL_STEPS = {
     "ER-RLN": 500_000,
     "Random-RLN": 8_000_000,
 }
+UNSTEADY = "ER-RLN"
+"""It can blow up later than a trial ends, so its two best trials are run again, whole."""
 
 # Below the thesis's scale, its grid is walked a setting at a time, with half-decades added.
 # It goes past the thesis's range in l1 and buffer size, which helps the baselines a great deal.
@@ -170,7 +173,12 @@ def search(setup: RunSetup, method: str) -> Search:
         jobs=partial(trainings, setup, method),
         score=lambda jobs: float(measures.late_mean(setup.gather(jobs)).mean()),
         start=(THESIS_START if whole else START)[method],
+        final=partial(_whole_trial, setup, method) if whole and method == UNSTEADY else None,
     )
+
+
+def _whole_trial(setup: RunSetup, method: str, trial: Settings) -> list[Training]:
+    return [replace(job, steps=steps(setup, method)) for job in trainings(setup, method, trial)]
 
 
 def protocol(setup: RunSetup, methods: Iterable[str]) -> Protocol:
