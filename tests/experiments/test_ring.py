@@ -109,7 +109,7 @@ def test_the_readings_record_dead_units_and_the_heads_gain():
 
 def test_the_figures_that_question_the_thesis_are_drawn(tmp_path):
     names = [f"figure_{name}" for name in ("verifier", "truncation", "generators", "map")]
-    names += ["figure_readings", "figure_rates", "figure_replay"]
+    names += ["figure_readings", "figure_rates", "figure_replay", "figure_shared_units"]
     assert (
         main(
             [*names, "--scale", "smoke", "--steps", "275", "--workers", "1", "--out", str(tmp_path)]

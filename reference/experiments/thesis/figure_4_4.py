@@ -51,28 +51,26 @@ LOW = 0.5
 
 
 def searches(setup: RunSetup) -> list[Search]:
-    return sine.searches_behind(setup) + [
-        Search(
-            f"{tuning}-{name}",
-            grids,
-            jobs=partial(_tests, setup, tuning, name),
-            score=partial(_score, setup, stage),
-            carries_over=False,
-        )
-        for tuning, (stage, grids) in TUNINGS.items()
-        for name in sine.representations(setup)
-    ]
+    names = sine.representations(setup)
+    return sine.searches_behind(setup) + [search(setup, t, name) for t in TUNINGS for name in names]
+
+
+def search(setup: RunSetup, tuning: str, name: str) -> Search:
+    """For the head on one of the `sine.representations`, in one of the `TUNINGS`."""
+    stage, grids = TUNINGS[tuning]
+    jobs, score = partial(tests, setup, tuning, name), partial(_score, setup, stage)
+    return Search(f"{tuning}-{name}", grids, jobs, score, carries_over=False)
 
 
 def jobs(setup: RunSetup) -> list[Job]:
     names = sine.representations(setup)
-    tests = [job for tuning in TUNINGS for name in names for job in _tests(setup, tuning, name)]
-    return [*tests, *(job for name in names for job in _linear_probes(setup, name))]
+    heads = [job for tuning in TUNINGS for name in names for job in tests(setup, tuning, name)]
+    return [*heads, *(job for name in names for job in _linear_probes(setup, name))]
 
 
 def report(setup: RunSetup) -> Report:
     names = sine.representations(setup)
-    errors = {t: {name: setup.gather(_tests(setup, t, name)) for name in names} for t in TUNINGS}
+    errors = {t: {name: setup.gather(tests(setup, t, name)) for name in names} for t in TUNINGS}
     converged = {name: setup.gather(_linear_probes(setup, name))["error"] for name in names}
     zero = errors[FINAL][names[0]]["zero"]
     caption = (
@@ -86,7 +84,7 @@ def report(setup: RunSetup) -> Report:
     )
     for row, tuning in zip(grid, TUNINGS, strict=True):
         for axes, (stage, when) in zip(row, STAGES.items(), strict=True):
-            _draw(axes, {name: error[stage] for name, error in errors[tuning].items()}, zero.mean())
+            draw(axes, {name: error[stage] for name, error in errors[tuning].items()}, zero.mean())
             axes.set_title(f"{TITLES[tuning]}: {when}", fontsize=10)
         row[0].set_ylabel("Test squared error")
     for axes in grid[-1]:
@@ -145,7 +143,8 @@ def learns(name: str, errors: State) -> Claim:
     return claim(f"{id}-cannot-learn", text.format("above"), left, above=LOW)
 
 
-def _tests(setup: RunSetup, tuning: str, name: str, trial: Settings | None = None) -> list[Call]:
+def tests(setup: RunSetup, tuning: str, name: str, trial: Settings | None = None) -> list[Call]:
+    """The interference test with the tuned head; or a trial's, on other sets of functions."""
     if trial is None:
         tasks = tuple(range(setup.pick(smoke=3, quick=SETS, thesis=SETS)))
     else:
@@ -162,9 +161,12 @@ def _linear_probes(setup: RunSetup, name: str) -> list[Call]:
     return sine.probe(setup, name, probes.converged_error)
 
 
-def _draw(axes: Axes, errors: dict[str, Array], zero: float) -> None:
+def draw(
+    axes: Axes, errors: dict[str, Array], zero: float, colours: dict[str, str] = drawing.COLOURS
+) -> None:
+    """Each function's error, from (networks, sets, F), and the error of predicting 0."""
     for name, error in errors.items():
-        ids, colour = np.arange(1, error.shape[2] + 1), drawing.COLOURS[name]
+        ids, colour = np.arange(1, error.shape[2] + 1), colours[name]
         ends = crossed_interval(error) if len(error) >= FEWEST_RUNS else None
         drawing.curve(axes, ids, error.mean(axis=(0, 1)), name, ends, color=colour, marker=".")
     drawing.level(axes, zero, "Predicting 0")
