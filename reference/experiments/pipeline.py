@@ -59,15 +59,8 @@ def produce(
         names = ", ".join(search.name for search in needed)
         print(f"Despite --no-tune, these have no winner to borrow: {names}.", file=sys.stderr)
     if setup.scale == "thesis" or estimate_only:
-        jobs = all_jobs()
-        for search in needed:
-            for stage in range(len(search.stages)):
-                trials = search.trials(stage, setup.winners[search.name])
-                jobs += [job for settings in trials for job in search.jobs(settings)]
-            if search.final:
-                trials = search.trials(0, search.start)[: tuning.FINALISTS]
-                jobs += [job for settings in trials for job in search.final(settings)]
-        print(estimate(jobs, setup.store, workers.slots()), flush=True)
+        trials = [job for each in needed for job in each.likely_jobs(setup.winners[each.name])]
+        print(estimate(all_jobs() + trials, setup.store, workers.slots()), flush=True)
     if estimate_only:
         return
     # Searches that do not carry over are made on trained learners, so they wait for the others.

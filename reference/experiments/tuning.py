@@ -51,6 +51,16 @@ class Search:
         points = itertools.product(*grid.values()) if grid else ()
         return [{**best, **dict(zip(grid, point, strict=True))} for point in points]
 
+    def likely_jobs(self, winner: Settings) -> list[Job]:
+        """About as much work as the search will be, for an estimate: as if `winner` always led."""
+        stages = range(len(self.stages))
+        trials = [settings for stage in stages for settings in self.trials(stage, winner)]
+        jobs = [job for settings in trials for job in self.jobs(settings)]
+        if self.final:
+            distinct = {json.dumps(settings, sort_keys=True): settings for settings in trials}
+            jobs += [job for each in [*distinct.values()][:FINALISTS] for job in self.final(each)]
+        return jobs
+
 
 def recorded(search: Search, scale: str) -> Settings | None:
     """The winner that comes with the package, if there is one for this scale."""
@@ -84,6 +94,9 @@ def search_all(
     def ranked(tried: Scores) -> list[Settings]:
         return [json.loads(settings) for settings in sorted(tried, key=tried.__getitem__)]
 
+    def best(search: Search) -> Settings:
+        return next(iter(ranked(finals[search.name] or scores[search.name])), search.start)
+
     def play(trials: list[Trial], into: dict[str, Scores], label: str) -> None:
         run([job for _, _, jobs in trials for job in jobs], label)
         for search, settings, jobs in trials:
@@ -91,15 +104,13 @@ def search_all(
             tried[json.dumps(settings, sort_keys=True)] = (
                 score if math.isfinite(score) else math.inf
             )
-            best[search.name] = ranked(tried)[0]
 
-    best = {search.name: search.start for search in searches}
     n_stages = max((len(search.stages) for search in searches), default=0)
     for stage in range(n_stages):
         trials = [
             (search, settings, search.jobs(settings))
             for search in searches
-            for settings in search.trials(stage, best[search.name])
+            for settings in search.trials(stage, best(search))
         ]
         play(trials, scores, f"Tuning {stage + 1}/{n_stages}")
     trials = [
@@ -110,8 +121,8 @@ def search_all(
     ]
     if trials:
         play(trials, finals, "Tuning, the final")
-    setup.winners |= best
-    for name, winner in best.items():
+    for name, winner in ((search.name, best(search)) for search in searches):
+        setup.winners[name] = winner
         path = setup.store.out / "winners" / f"{name}.{setup.scale}.json"
         _write(path, winner, scores[name], finals[name])
 

@@ -43,6 +43,12 @@ def test_a_final_decides_between_the_two_best_trials(tmp_path):
     assert record["final"] == [[0.5, {"a": 2}], [9, {"a": 1}]]
 
 
+def test_an_estimate_counts_both_finalists_when_the_first_stage_is_held():
+    stages = [{"a": (1, 2)}, {"b": (1, 2, 3)}]
+    search = tuning.Search("toy", stages, lambda trial: [], sum, final=lambda trial: [trial["b"]])
+    assert search.holding({"a": 1}).likely_jobs({"a": 1, "b": 1}) == [1, 2]
+
+
 def test_a_users_file_among_the_winners_is_kept(tmp_path):
     (folder := tmp_path / "winners").mkdir()
     (folder / "toy.quick.json").write_bytes(b'{"mine": 1}')
