@@ -7,6 +7,7 @@ import pytest
 
 from reference.experiments.beyond import readings
 from reference.experiments.beyond.ring_variants import Audited, Rings, Shuffled, Untruncated
+from reference.experiments.claims import claim
 from reference.experiments.cli import main
 from reference.experiments.thesis import ring_methods, ring_runs
 from reference.runtime.lwb import LwB
@@ -75,6 +76,14 @@ def test_staying_is_judged_on_the_last_quarter():
         [ring_methods.stray_share(curves), ring_methods.late_error(curves)], [[0.5], [0.011]]
     )
     assert_close(ring_methods.running_error(curves)[0, 6], 0.995 * 9 + 0.005 * 0.02)
+
+
+def test_staying_has_no_verdict_unless_every_run_got_near_zero():
+    def verdict(lowest):
+        curves = {"error": np.array([[1e-3, 1], [1e-3, 1], [lowest, 1]])}
+        return ring_methods.once_there(claim("", "", [1, 1, 1], below=0.05), curves).verdict
+
+    assert (verdict(1e-3), verdict(0.1)) == ("fails", "inconclusive")
 
 
 def test_speed_and_noise_are_read_from_the_snapshots():

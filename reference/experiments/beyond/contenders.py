@@ -2,6 +2,7 @@
 
 from reference.beyond.rule_oml import RuleOML
 from reference.experiments import drawing, measures
+from reference.experiments.beyond import wide_tuning
 from reference.experiments.jobs import Settings, Training
 from reference.experiments.run_setup import RunSetup
 from reference.experiments.thesis import sine
@@ -34,7 +35,7 @@ def settings(setup: RunSetup, name: str) -> Settings:
 def trainings(setup: RunSetup, name: str) -> list[Training]:
     """The reported runs of a rule or of one of Chapter 4's learners, all on the same streams."""
     if name in sine.LEARNERS:
-        return sine.trainings(setup, name)
+        return sine.trainings(setup, name, tuning=wide_tuning.name(setup))
     return setup.trainings(
         Training(
             RuleOML,

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from reference.experiments import drawing, figure_csv
-from reference.experiments.beyond import contenders, excess
+from reference.experiments.beyond import contenders, excess, wide_tuning
 from reference.experiments.beyond.contenders import BEST, COLOURS
 from reference.experiments.claims import Report, claim, summary, table
 from reference.experiments.jobs import Call, Job, State
@@ -22,7 +22,7 @@ GROUPS = [
 
 
 def searches(setup: RunSetup) -> list[Search]:
-    return [sine.search(setup, "OML")]
+    return [wide_tuning.search(setup, "OML")]
 
 
 def jobs(setup: RunSetup) -> list[Job]:
@@ -94,7 +94,7 @@ def report(setup: RunSetup) -> Report:
         table(("visit", "share of steps", *(f"adds to {name}'s loss" for name in parts)), rows),
         table(("head on OML's features", "loss"), [(n, summary(x)) for n, x in heads.items()]),
     )
-    protocol = as_written.OURS | sine.protocol(setup, ["OML"])
+    protocol = as_written.OURS | sine.protocol(setup, ["OML"], wide_tuning.name(setup))
     return Report(figure, claims, "\n\n".join(notes), protocol=protocol)
 
 

@@ -5,7 +5,7 @@ from matplotlib.ticker import EngFormatter, NullFormatter
 
 from reference.backend import Array
 from reference.experiments import drawing, measures
-from reference.experiments.beyond import contenders
+from reference.experiments.beyond import contenders, wide_tuning
 from reference.experiments.beyond.contenders import BEST, COLOURS
 from reference.experiments.claims import Claim, Report, claim, summary, table
 from reference.experiments.jobs import Job, State
@@ -19,7 +19,7 @@ TICKS = (0.2, 0.3, 0.5, 1, 2, 3, 5)
 
 
 def searches(setup: RunSetup) -> list[Search]:
-    return [sine.search(setup, name) for name in _methods(setup) if name in sine.LEARNERS]
+    return [wide_tuning.search(setup, name) for name in _methods(setup) if name in sine.LEARNERS]
 
 
 def jobs(setup: RunSetup) -> list[Job]:
@@ -81,9 +81,10 @@ def report(setup: RunSetup) -> Report:
 def _caption(setup: RunSetup) -> str:
     names, own = _methods(setup), contenders.settings(setup, BEST)["widths"]
     keyed = [name.startswith(BEST) for name in names]
+    wide = ", tuned outside Table 4.1" * (setup.scale != "thesis")
     sentences = {
         sine.sizes(setup, own if all(keyed) else None): True,
-        "Dashed: the learners of Figure 4.3.": any(name in sine.LEARNERS for name in names),
+        f"Dashed: the learners of Figure 4.3{wide}.": any(name in sine.LEARNERS for name in names),
         "Solid: OML with annealing and the named rule.": any(n in contenders.RULES for n in names),
         "Descent is Eq. 4.5.": "Descent" in names,
         f"{BEST}'s network is {drawing.network(own)}.": any(keyed) and not all(keyed),

@@ -12,7 +12,6 @@ from reference.experiments.tuning import Search
 
 STALE, FRESH = "Targets as they were", "Targets kept up to date"
 COLOURS = {STALE: drawing.GREEN, FRESH: drawing.PINK}
-SMALLEST_BUFFER = min(sine.TABLE_4_1["ER-RLN"]["buffer_size"])
 
 
 def searches(setup: RunSetup) -> list[Search]:
@@ -27,8 +26,8 @@ def report(setup: RunSetup) -> Report:
     curves = {name: setup.gather(_trainings(setup, name)) for name in COLOURS}
     buffer = _trainings(setup, STALE)[0].settings["buffer_size"]
     caption = (
-        f"{sine.sizes(setup)} ER-RLN has the settings of Figure 4.3 and a buffer of {buffer:,}. An "
-        "oracle rewrites the stored targets before each replay. Bands are 95% t intervals."
+        f"{sine.sizes(setup)} ER-RLN has the settings of Figure 4.3, with a buffer of {buffer:,}. "
+        "An oracle rewrites the stored targets before each replay. Bands are 95% t intervals."
     )
     figure, ((axes,),) = drawing.new_figure("Do stale targets hurt replay?", caption)
     for name, curve in curves.items():
@@ -45,10 +44,7 @@ def report(setup: RunSetup) -> Report:
 
 
 def _trainings(setup: RunSetup, name: str) -> list[Training]:
-    """With a buffer that is long enough to be in Table 4.1, unless the user sets another."""
-    jobs = []
-    for job in sine.trainings(setup, "ER-RLN"):
-        buffer = {"buffer_size": max(job.settings["buffer_size"], SMALLEST_BUFFER)}
-        job = replace(job, settings={**job.settings, **buffer, **setup.overrides_for(job)})
-        jobs.append(replace(job, measure=relabelling.online_loss) if name == FRESH else job)
-    return jobs
+    jobs = sine.trainings(setup, "ER-RLN")
+    return (
+        [replace(job, measure=relabelling.online_loss) for job in jobs] if name == FRESH else jobs
+    )

@@ -80,4 +80,10 @@ class Experiment:
 SINES = Experiment({"n_functions": 50}, (400,) * 5, 25_000_000)
 RING = Experiment({"encoding": "raw"}, (400,) * 5, 4_000_000)
 OURS = adapted("an experiment that the thesis does not have")
-PART_OF_THE_GRID = Protocol(shortfalls=("part of Table 4.1, searched one setting at a time",))
+
+
+def of_tuning(scale: str) -> Protocol:
+    """How our searches fall short of the thesis's."""
+    part = "part of Table 4.1, searched one setting at a time"
+    brief = "one tuning seed, and most trials shorter than a run"
+    return Protocol(shortfalls=(part, brief) if scale == "thesis" else (part,))

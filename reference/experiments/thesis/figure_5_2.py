@@ -26,12 +26,19 @@ def report(setup: RunSetup) -> Report:
     figure = ring_methods.panels(setup, BENCHMARK, every, (title, caption), 9)
     protocol = ring_methods.protocol(setup, curves)
     claims = as_written.RING.judge(_claims, curves, protocol) if curves else []
+    if len({_rate(setup, name) for name in curves}) > 1:
+        reason = "the two have different rates"
+        claims = [x.withheld(reason) if x.id.startswith("ring-k5") else x for x in claims]
     if "OML-k25" in curves:
         text = "Gradients vanish over 25 steps (the share that reaches the window's first head)"
         share = setup.gather(_gradients(setup))["share"]
         claims.append(claim("ring-gradients-vanish", text, share, below=0.1, log=True))
     ours = Report(figure, claims, ring_methods.notes(setup, BENCHMARK, every), protocol=protocol)
     return BENCHMARK.compared(setup, every, ours)
+
+
+def _rate(setup: RunSetup, method: str) -> float:
+    return ring_methods.trainings(setup, method)[0].settings["learning_rate"]
 
 
 def _gradients(setup: RunSetup) -> list[Call]:
@@ -48,7 +55,8 @@ def _claims(curves: dict[str, State]) -> list[Claim]:
         text, lowest = f"{label}, reaches near-zero error (its lowest)", curve["error"].min(axis=1)
         claims.append(claim(f"{id}-reaches", text, lowest, below=NEAR_ZERO, log=True))
         text = f"{label}, does not stay there (the share of the last quarter spent above 0.01)"
-        claims.append(claim(f"{id}-relapses", text, ring_methods.stray_share(curve), above=STRAY))
+        relapses = claim(f"{id}-relapses", text, ring_methods.stray_share(curve), above=STRAY)
+        claims.append(ring_methods.once_there(relapses, curve))
     if len(curves) == len(METHODS):
         short, long = curves.values()
         text = "k = 5 learns faster than k = 25 (how many times sooner it is first near zero)"

@@ -37,7 +37,8 @@ def _claims(curves: dict[str, State]) -> list[Claim]:
     text = "LwB converges to near zero (its mean error, last quarter)"
     claims = [claim("ring-lwb-converges", text, late, below=ring_methods.NEAR_ZERO, log=True)]
     text = "LwB stays there (the share of the last quarter spent above 0.01)"
-    claims.append(claim("ring-lwb-stays", text, stray, below=ring_methods.STRAY))
+    stays = claim("ring-lwb-stays", text, stray, below=ring_methods.STRAY)
+    claims.append(ring_methods.once_there(stays, lwb))
     text = "About 90% of LwB's steps go to verification (by construction)"
     verifying = lwb["verification_steps"][:, -1] / lwb["step"][:, -1]
     claims.append(claim("ring-lwb-verifies", text, verifying, above=0.88, below=0.92))

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from reference.backend import Array
 from reference.experiments import drawing, measures
 from reference.experiments.benchmark import Benchmark
-from reference.experiments.claims import TINY, Protocol, mean, summary, table
+from reference.experiments.claims import TINY, Claim, Protocol, mean, summary, table
 from reference.experiments.jobs import Job, Settings, State, Training
 from reference.experiments.run_setup import RunSetup
 from reference.experiments.thesis import as_written, ring_runs, sine
@@ -120,7 +120,7 @@ def trainings(setup: RunSetup, method: str, trial: Settings | None = None) -> li
 
 def protocol(setup: RunSetup, methods: Iterable[str]) -> Protocol:
     """How these methods' reported runs differ from the thesis's."""
-    found = as_written.PART_OF_THE_GRID
+    found = as_written.of_tuning(setup.scale)
     for method in methods:
         found |= as_written.RING.protocol(trainings(setup, method), ALLOWED)
     return found
@@ -157,6 +157,12 @@ def late_error(curves: State) -> Array:
 
 def stray_share(curves: State) -> Array:
     return (last_quarter(curves) > NEAR_ZERO).mean(axis=1)
+
+
+def once_there(staying: Claim, curves: State) -> Claim:
+    """A claim on staying near zero, which a run that never gets there cannot test."""
+    has_arrived = (curves["error"] < NEAR_ZERO).any(axis=1).all()
+    return staying if has_arrived else staying.withheld("not every run gets near zero")
 
 
 def first_near_zero(curves: State) -> Array:

@@ -38,14 +38,14 @@ TABLE_4_1: dict[str, Grid] = {
 SLOW, SLOW_STEPS = ("Online-SGD", "ER-RLN"), 3_000_000
 """They update the whole network at almost every step, so at the thesis's size they stop early."""
 
-# At the thesis's scale, each method has about an hour of one core to walk through its part of
-# Table 4.1 and the readings. The walk is the same, and a trial is as long as that hour allows.
+# Each method walks through its part of Table 4.1 and the readings, a setting at a time. At the
+# thesis's scale, a trial is as long as about an hour of one core for the walk allows.
 WALK: list[Grid] = [
     {"learning_rate": RATES},
     {"betas": ((0.9, 0.9), (0.9, 0.95), (0.95, 0.99), (0.99, 0.99))},
     BIASES,
 ]
-THESIS_STAGES: dict[str, list[Grid]] = {
+STAGES: dict[str, list[Grid]] = {
     "OML": [*WALK, RULE_SCALE],
     "Online-SGD": [*WALK, {"l1": RATES}],
     "ER-RLN": [
@@ -58,7 +58,7 @@ THESIS_STAGES: dict[str, list[Grid]] = {
     "Random-RLN": [*WALK, RULE_SCALE],
 }
 FIRST: Settings = {"betas": (0.9, 0.99), "biases": "zero"}
-THESIS_START: dict[str, Settings] = {
+START: dict[str, Settings] = {
     "OML": {**FIRST, "rule_scale": "log"},
     "Online-SGD": {**FIRST, "l1": 1e-2},
     "ER-RLN": {
@@ -78,45 +78,6 @@ THESIS_TRIAL_STEPS = {
 }
 UNSTEADY = "ER-RLN"
 """It can blow up later than a trial ends, so its two best trials are run again, whole."""
-
-# Below the thesis's scale, its grid is walked a setting at a time, with half-decades added.
-# It goes past the thesis's range in l1 and buffer size, which helps the baselines a great deal.
-RATE: Grid = {"learning_rate": (1e-2, 3e-3, 1e-3, 3e-4, 1e-4)}
-RULE_RATE: Grid = {"rule_learning_rate": (3e-2, 1e-2, 3e-3, 1e-3, 1e-4)}
-SOME_BETAS: Grid = {"betas": ((0.9, 0.9), (0.99, 0.99), (0.9, 0.999))}
-STAGES: dict[str, list[Grid]] = {
-    "OML": [RATE, RULE_RATE, SOME_BETAS],
-    "Online-SGD": [
-        RATE,
-        {"l1": (1.0, 1e-1, 1e-2, 1e-3, 1e-5)},
-        SOME_BETAS,
-        {"l1": (3.0,)},
-        {"learning_rate": (3e-4,)},
-    ],
-    "ER-RLN": [
-        RATE,
-        {"buffer_size": (100, 1_000, 10_000)},
-        RULE_RATE,
-        SOME_BETAS,
-        {"batch_size": (1, 16, 64)},
-        {"update_ratio": (0.1, 0.5, 1)},
-        {"buffer_size": (30,)},
-        {"learning_rate": (3e-5, 3e-4)},
-    ],
-    "Random-RLN": [{"learning_rate": RULE_RATE["rule_learning_rate"]}, SOME_BETAS],
-}
-START: dict[str, Settings] = {
-    "OML": {"betas": (0.9, 0.999), "rule_learning_rate": 3e-3},
-    "Online-SGD": {"betas": (0.9, 0.999), "l1": 1e-3},
-    "ER-RLN": {
-        "betas": (0.9, 0.999),
-        "rule_learning_rate": 3e-3,
-        "buffer_size": 1_000,
-        "batch_size": 16,
-        "update_ratio": 0.1,
-    },
-    "Random-RLN": {"betas": (0.9, 0.999)},
-}
 
 
 def n_functions(setup: RunSetup) -> int:
@@ -146,9 +107,11 @@ def seeds(setup: RunSetup) -> tuple[int, ...]:
     return setup.seeds(smoke=3, quick=5, thesis=as_written.SEEDS)
 
 
-def trainings(setup: RunSetup, method: str, trial: Settings | None = None) -> list[Training]:
-    """A method's reported runs, with its tuned settings; or a trial's runs, on other seeds."""
-    settings = setup.winners[f"sine-{method}"] if trial is None else trial
+def trainings(
+    setup: RunSetup, method: str, trial: Settings | None = None, tuning: str = "sine"
+) -> list[Training]:
+    """A method's reported runs, with the winner of `tuning`; or a trial's runs, on other seeds."""
+    settings = setup.winners[f"{tuning}-{method}"] if trial is None else trial
     return setup.trainings(
         Training(
             LEARNERS[method],
@@ -166,14 +129,14 @@ def trainings(setup: RunSetup, method: str, trial: Settings | None = None) -> li
 
 def search(setup: RunSetup, method: str) -> Search:
     """For the lowest loss in the last tenth of a shorter run."""
-    whole = setup.scale == "thesis"
+    has_final = setup.scale == "thesis" and method == UNSTEADY
     return Search(
         f"sine-{method}",
-        (THESIS_STAGES if whole else STAGES)[method],
+        STAGES[method],
         jobs=partial(trainings, setup, method),
         score=lambda jobs: float(measures.late_mean(setup.gather(jobs)).mean()),
-        start=(THESIS_START if whole else START)[method],
-        final=partial(_whole_trial, setup, method) if whole and method == UNSTEADY else None,
+        start=START[method],
+        final=partial(_whole_trial, setup, method) if has_final else None,
     )
 
 
@@ -181,13 +144,13 @@ def _whole_trial(setup: RunSetup, method: str, trial: Settings) -> list[Training
     return [replace(job, steps=steps(setup, method)) for job in trainings(setup, method, trial)]
 
 
-def protocol(setup: RunSetup, methods: Iterable[str]) -> Protocol:
+def protocol(setup: RunSetup, methods: Iterable[str], tuning: str = "sine") -> Protocol:
     """How the reported runs of these learners, or of their features, differ from the thesis's."""
-    found = as_written.PART_OF_THE_GRID
+    found = as_written.of_tuning(setup.scale)
     for method in (name.removesuffix("-Transformed") for name in methods):
         allowed = {**TABLE_4_1[method], **BIASES, **RULE_SCALE}
         found |= as_written.SINES.protocol(
-            trainings(setup, method), allowed, if_shorter(setup, method)
+            trainings(setup, method, tuning=tuning), allowed, if_shorter(setup, method)
         )
     return found
 

@@ -104,6 +104,20 @@ def test_the_recorded_winners_at_the_thesis_scale_are_as_written(tmp_path):
         assert not module.protocol(setup, [method]).departures
 
 
+def test_the_default_sines_depart_from_the_thesis_only_in_size(tmp_path):
+    setup = RunSetup(Store(tmp_path))
+    assert not tuning.look_up(figure_4_3.searches(setup), setup, None)
+    departures = sine.protocol(setup, sine.LEARNERS).departures
+    assert departures == ("another number of functions", "a 3×64 network")
+
+
+def test_the_windows_are_not_ranked_at_different_rates(tiny):
+    def is_withheld(*options):
+        return "different rates" in tiny("figure_5_2", *options)["ring-k5-noisier"]["claim"]
+
+    assert is_withheld() and not is_withheld("--set", "learning_rate=0.001")
+
+
 def curves(*losses):
     noise = np.array([[-0.01], [0], [0.01]]) * losses
     return {"loss": noise + losses, "step": np.tile(np.arange(1, len(losses) + 1), (3, 1))}
