@@ -121,8 +121,9 @@ def search_all(
     ]
     if trials:
         play(trials, finals, "Tuning, the final")
-    for name, winner in ((search.name, best(search)) for search in searches):
-        setup.winners[name] = winner
+    for search in searches:
+        name = search.name
+        setup.winners[name] = winner = best(search)
         path = setup.store.out / "winners" / f"{name}.{setup.scale}.json"
         _write(path, winner, scores[name], finals[name])
 

@@ -9,7 +9,7 @@ from reference import osr, pln
 from reference.beyond import four_rooms
 from reference.beyond.bayes import BayesFilter
 from reference.beyond.lamp_world import RingWorld
-from reference.experiments import cli
+from reference.experiments import cli, tuning
 from reference.experiments.beyond import excess, figure_optimality, rooms, values
 from reference.experiments.beyond.figure_optimality import accumulated
 from reference.experiments.jobs import Training
@@ -46,6 +46,13 @@ def test_the_caption_describes_only_the_learners_that_are_drawn(tmp_path):
     assert "a 3×64 network" in alone and "Dashed" not in alone and "Descent" not in alone
     assert "a 5×400 network" in both and "Dashed" in both and "network is 3×64" in both
     assert "ER-RLN" not in alone + both
+
+
+def test_the_baselines_are_tuned_outside_the_table_below_the_thesis_scale(tmp_path):
+    for scale, buffer in ("quick", 100), ("thesis", 1_000):
+        setup = RunSetup(Store(tmp_path), scale, only=["ER-RLN"])
+        assert not tuning.look_up(figure_optimality.searches(setup), setup, None)
+        assert figure_optimality.jobs(setup)[0].settings["buffer_size"] == buffer
 
 
 def test_the_filter_sees_the_stream_that_the_learners_do():

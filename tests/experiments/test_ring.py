@@ -7,9 +7,8 @@ import pytest
 
 from reference.experiments.beyond import readings
 from reference.experiments.beyond.ring_variants import Audited, Rings, Shuffled, Untruncated
-from reference.experiments.claims import claim
 from reference.experiments.cli import main
-from reference.experiments.thesis import ring_methods, ring_runs
+from reference.experiments.thesis import figure_5_2, figure_6_1, ring_methods, ring_runs
 from reference.runtime.lwb import LwB
 from reference.runtime.oml import OML
 from reference.runtime.streams import TenStateRing
@@ -78,12 +77,20 @@ def test_staying_is_judged_on_the_last_quarter():
     assert_close(ring_methods.running_error(curves)[0, 6], 0.995 * 9 + 0.005 * 0.02)
 
 
-def test_staying_has_no_verdict_unless_every_run_got_near_zero():
-    def verdict(lowest):
-        curves = {"error": np.array([[1e-3, 1], [1e-3, 1], [lowest, 1]])}
-        return ring_methods.once_there(claim("", "", [1, 1, 1], below=0.05), curves).verdict
-
-    assert (verdict(1e-3), verdict(0.1)) == ("fails", "inconclusive")
+@pytest.mark.parametrize(
+    ("errors", "verdicts"),
+    [
+        ([1, 1e-3, 1, 1], ("holds", "fails")),
+        ([1, 1, 1, 1], ("inconclusive", "inconclusive")),
+        ([1] * 7 + [1e-3], ("inconclusive", "inconclusive")),
+    ],
+)
+def test_staying_is_judged_only_of_runs_that_got_near_zero_in_time(errors, verdicts):
+    steps = np.tile(np.arange(1, len(errors) + 1), (3, 1))
+    curves = {"error": np.tile(errors, (3, 1)), "step": steps, "verification_steps": steps}
+    claims = figure_5_2._claims({"OML-k5": curves}) + figure_6_1._claims({"LwB": curves})
+    judged = {claim.id: claim.verdict for claim in claims}
+    assert (judged["ring-oml-k5-relapses"], judged["ring-lwb-stays"]) == verdicts
 
 
 def test_speed_and_noise_are_read_from_the_snapshots():

@@ -39,7 +39,7 @@ def report(setup: RunSetup) -> Report:
 
     caption = (
         f"Learners from {sine.sizes(setup)} They meet {drawing.count(_steps(setup))} steps "
-        "of a new stream. "
+        "of a new stream. OML is tuned as in the figure of the best achievable loss. "
         "Right: OML's features, γ and ω are frozen, and each bar takes one more thing "
         "away; a dot is a seed. Without interference, each function has its own head."
     )

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from reference.experiments import drawing, figure_csv
@@ -51,7 +52,6 @@ def report(setup: RunSetup) -> Report:
         "shared units": units["shared"].sum(axis=1),
         "units that serve one id": (units["ids"] == 1).sum(axis=1),
         "live units": (units["ids"] > 0).sum(axis=1),
-        "overlap": units["overlap"],
         "overlap, with each feature multiplied by √γ": units["scaled"],
         **{f"{name.lower()}: error at the end": x.mean(axis=2) for name, x in final.items()},
     }
@@ -72,13 +72,15 @@ def _tests(setup: RunSetup, name: str) -> list[Call]:
 
 
 def _draw_units(axes: Axes, units: State) -> None:
-    others = (units["ids"] > 0) & ~units["shared"]
+    live = (units["mean"] > 0) & (units["step_size"] > 0)
+    live &= np.isfinite(units["mean"]) & np.isfinite(units["step_size"])
     for name, chosen, colour in (
-        ("Other units", others, drawing.GREY),
-        ("Shared units", units["shared"], drawing.RED),
+        ("Other units", live & ~units["shared"], drawing.GREY),
+        ("Shared units", live & units["shared"], drawing.RED),
     ):
         x, y = units["mean"][chosen], units["step_size"][chosen]
         axes.plot(x, y, ".", color=colour, label=name)
         figure_csv.note(axes, name, x, y, unit=chosen.nonzero()[0])
-    axes.set(xscale="log", yscale="log", xlabel="A unit's mean value", ylabel="Its step size, γ")
+    scale = "log" if live.any() else "linear"
+    axes.set(xscale=scale, yscale=scale, xlabel="A unit's mean value", ylabel="Its step size, γ")
     axes.legend(frameon=False)

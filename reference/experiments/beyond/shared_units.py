@@ -15,17 +15,21 @@ SAMPLES = 500
 
 
 def units(learner: Learner) -> State:
-    """Each unit's `mean`, γ and number of `ids`, (R, d), and the overlap in three ways, (R,)."""
+    """Each unit's `mean`, γ and number of `ids`, (R, d), and two overlaps, (R,).
+
+    That `without` the shared units is NaN if it would be low only because most ids are silent.
+    """
     features, step_size = _features_by_id(learner), learner.get_weights()["step_size"]
     shared = _is_shared(features)
     with np.errstate(all="ignore"):
+        rest = features * ~shared[:, None, None]
+        is_heard = (rest > 0).any(axis=(2, 3)).mean(axis=1) > 0.5
         return {
             "mean": features.mean(axis=(1, 2)),
             "step_size": step_size,
             "ids": _ids_served(features),
             "shared": shared,
-            "overlap": representation.overlap(features),
-            "without": representation.overlap(features * ~shared[:, None, None]),
+            "without": np.where(is_heard, representation.overlap(rest), np.nan),
             "scaled": representation.overlap(features * np.sqrt(step_size)[:, None, None]),
         }
 

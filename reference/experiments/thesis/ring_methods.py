@@ -160,9 +160,10 @@ def stray_share(curves: State) -> Array:
 
 
 def once_there(staying: Claim, curves: State) -> Claim:
-    """A claim on staying near zero, which a run that never gets there cannot test."""
-    has_arrived = (curves["error"] < NEAR_ZERO).any(axis=1).all()
-    return staying if has_arrived else staying.withheld("not every run gets near zero")
+    """A claim on staying near zero, which only a run that got there in time can test."""
+    if (first_near_zero(curves) <= 0.75 * curves["step"][0, -1]).all():
+        return staying
+    return staying.withheld("not every run is near zero before its last quarter")
 
 
 def first_near_zero(curves: State) -> Array:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from reference.experiments.beyond import shared_units
+from reference.experiments.cli import main
 from reference.experiments.thesis import probes
 
 
@@ -20,11 +21,31 @@ class TwoOwnUnits:
         return {"step_size": np.array([[1, 1, 1 / 9]])}
 
 
-def test_the_overlap_is_measured_with_the_shared_unit_without_it_and_scaled():
+def test_the_overlap_is_measured_without_the_shared_unit_and_scaled():
     units = shared_units.units(TwoOwnUnits(common=3))
     assert units["ids"].tolist() == [[1, 1, 2]] and units["mean"].tolist() == [[0.5, 0.5, 3]]
-    overlaps = [units[key].item() for key in ("overlap", "without", "scaled")]
-    assert overlaps == pytest.approx([9 / 10, 0, 1 / 2])
+    assert [units[key].item() for key in ("without", "scaled")] == pytest.approx([0, 1 / 2])
+
+
+def test_there_is_no_overlap_to_measure_if_only_shared_units_are_active():
+    learner = TwoOwnUnits(common=3)
+    learner.features = lambda states: np.ones_like(states)
+    assert np.isnan(shared_units.units(learner)["without"])
+
+
+def test_the_figure_is_drawn_for_a_learner_that_diverged(tmp_path):
+    options = [
+        "--scale",
+        "smoke",
+        "--steps",
+        "2000",
+        "--set",
+        "learning_rate=1e6",
+        "--workers",
+        "1",
+    ]
+    assert main(["figure_shared_units", *options, "--out", str(tmp_path)]) == 0
+    assert "Runs that diverged" in (tmp_path / "claims.md").read_text(encoding="utf-8")
 
 
 def test_a_head_without_the_shared_unit_is_one_on_features_that_never_had_it():

@@ -46,6 +46,7 @@ def test_the_thesis_scale_tunes_and_runs_all_five_figures_as_written(tiny, tmp_p
             claim["protocol"].startswith("adapted: ") if ours else claim["protocol"] == "as written"
         )
         assert "3 of 30 seeds" in claim["shortfalls"]
+    assert "one tuning seed" in " ".join(claims["ring-lwb-stays"]["shortfalls"])
     assert "50 of 200 steps for ER-RLN" in claims["osr-oml-lowest-regret"]["shortfalls"]
     winner = json.loads((tmp_path / "winners" / "ring-LwB.thesis.json").read_bytes())
     assert winner["trials"] == 9 and winner["settings"].keys() >= as_written.BACKTRACKING.keys()
