@@ -26,8 +26,8 @@ Trial = tuple["Search", Settings, Sequence[Job]]
 class Search:
     """Each stage tries every combination of its grid, with the rest as in the best trial so far.
 
-    A short trial can miss that a learner is unsteady. If there is a `final`, it gives the jobs of
-    a longer one, which decides between the two best.
+    A short trial favours a rate that is too high. If there is a `final`, it gives the jobs of a
+    longer one, which decides between the `finalists`.
     """
 
     name: str
@@ -51,14 +51,18 @@ class Search:
         points = itertools.product(*grid.values()) if grid else ()
         return [{**best, **dict(zip(grid, point, strict=True))} for point in points]
 
+    def finalists(self, ranked: Sequence[Settings]) -> list[Settings]:
+        """From trials ranked best first: the best, with each of the first stage's two best."""
+        found = [{**ranked[0], **{key: trial[key] for key in self.stages[0]}} for trial in ranked]
+        return [each for i, each in enumerate(found) if each not in found[:i]][:FINALISTS]
+
     def likely_jobs(self, winner: Settings) -> list[Job]:
         """About as much work as the search will be, for an estimate: as if `winner` always led."""
         stages = range(len(self.stages))
         trials = [settings for stage in stages for settings in self.trials(stage, winner)]
         jobs = [job for settings in trials for job in self.jobs(settings)]
         if self.final:
-            distinct = {json.dumps(settings, sort_keys=True): settings for settings in trials}
-            jobs += [job for each in [*distinct.values()][:FINALISTS] for job in self.final(each)]
+            jobs += [job for each in self.finalists(trials) for job in self.final(each)]
         return jobs
 
 
@@ -117,7 +121,7 @@ def search_all(
         (search, settings, search.final(settings))
         for search in searches
         if search.final
-        for settings in ranked(scores[search.name])[:FINALISTS]
+        for settings in search.finalists(ranked(scores[search.name]))
     ]
     if trials:
         play(trials, finals, "Tuning, the final")

@@ -26,27 +26,29 @@ def test_a_staged_search_keeps_the_best_so_far_and_records_it(tmp_path):
     assert (record["settings"], record["best"][0]) == ({"a": 2, "b": 5}, [0, {"a": 2, "b": 5}])
 
 
-def test_a_final_decides_between_the_two_best_trials(tmp_path):
-    short, long = {1: 0.1, 2: 0.2, 3: 0.3}, {1: 9, 2: 0.5, 3: 0}
+def test_a_final_decides_between_the_first_stages_two_best_with_the_best_of_the_rest(tmp_path):
+    short, long = {1: 1, 2: 2, 3: 3}, {1: 9, 2: 0.5, 3: 0}
     search = tuning.Search(
         "toy",
-        [{"a": (3, 2, 1)}],
-        jobs=lambda trial: [short[trial["a"]]],
+        [{"a": (3, 2, 1)}, {"b": (0.25, 0)}],
+        jobs=lambda trial: [short[trial["a"]], trial["b"]],
         score=sum,
+        start={"b": 0.5},
         final=lambda trial: [long[trial["a"]]],
     )
     setup = RunSetup(Store(tmp_path))
     tuning.search_all([search], setup, lambda jobs, label: None)
     record = json.loads((tmp_path / "winners" / "toy.quick.json").read_bytes())
-    assert setup.winners["toy"] == record["settings"] == {"a": 2}
-    assert record["best"][0] == [0.1, {"a": 1}]
-    assert record["final"] == [[0.5, {"a": 2}], [9, {"a": 1}]]
+    assert setup.winners["toy"] == record["settings"] == {"a": 2, "b": 0}
+    assert record["best"][:2] == [[1, {"a": 1, "b": 0}], [1.25, {"a": 1, "b": 0.25}]]
+    assert record["final"] == [[0.5, {"a": 2, "b": 0}], [9, {"a": 1, "b": 0}]]
 
 
-def test_an_estimate_counts_both_finalists_when_the_first_stage_is_held():
-    stages = [{"a": (1, 2)}, {"b": (1, 2, 3)}]
-    search = tuning.Search("toy", stages, lambda trial: [], sum, final=lambda trial: [trial["b"]])
-    assert search.holding({"a": 1}).likely_jobs({"a": 1, "b": 1}) == [1, 2]
+def test_an_estimate_counts_the_finalists():
+    stages = [{"a": (1, 2, 3)}, {"b": (1, 2, 3)}]
+    search = tuning.Search("toy", stages, lambda trial: [], sum, final=lambda trial: [trial["a"]])
+    assert search.likely_jobs({"a": 1, "b": 1}) == [1, 2]
+    assert search.holding({"a": 3}).likely_jobs({"a": 3, "b": 1}) == [3]
 
 
 def test_a_users_file_among_the_winners_is_kept(tmp_path):

@@ -76,8 +76,6 @@ THESIS_TRIAL_STEPS = {
     "ER-RLN": 500_000,
     "Random-RLN": 8_000_000,
 }
-UNSTEADY = "ER-RLN"
-"""It can blow up later than a trial ends, so its two best trials are run again, whole."""
 
 
 def n_functions(setup: RunSetup) -> int:
@@ -128,8 +126,11 @@ def trainings(
 
 
 def search(setup: RunSetup, method: str) -> Search:
-    """For the lowest loss in the last tenth of a shorter run."""
-    has_final = setup.scale == "thesis" and method == UNSTEADY
+    """For the lowest loss in the last tenth of a shorter run.
+
+    The `SLOW` can get worse after a trial has ended, so their two best rates run again, whole.
+    """
+    has_final = setup.scale == "thesis" and method in SLOW
     return Search(
         f"sine-{method}",
         STAGES[method],

@@ -88,8 +88,9 @@ def test_every_trial_at_the_thesis_scale_is_as_written_and_on_other_seeds(tmp_pa
                 assert min(seed for job in search.jobs(trial) for seed in job.seeds) >= 1_000_000
 
 
-def test_er_rlns_final_is_as_long_as_a_reported_run_and_on_another_seed(tmp_path):
-    search = sine.search(RunSetup(Store(tmp_path), "thesis"), "ER-RLN")
+@pytest.mark.parametrize("method", ["Online-SGD", "ER-RLN"])
+def test_a_final_is_as_long_as_a_reported_run_and_on_another_seed(tmp_path, method):
+    search = sine.search(RunSetup(Store(tmp_path), "thesis"), method)
     (job,) = search.final(search.start)
     assert (job.steps, job.seeds) == (3_000_000, (1_000_000,))
 
