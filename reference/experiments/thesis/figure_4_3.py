@@ -137,7 +137,7 @@ def _beats(curves: dict[str, State]) -> list[Claim]:
 
 
 def _marginal(curves: dict[str, State]) -> list[Claim]:
-    text = "ER-RLN is only marginally better than Random-RLN (the share of the loss that it saves)"
+    text = "ER-RLN is at best marginally better than Random-RLN (the share of the loss saved)"
     saved = 1 - measures.late_mean(curves["ER-RLN"]) / measures.late_mean(curves["Random-RLN"])
     return [claim("osr-er-rln-marginal", text, saved, below=0.1)]
 
