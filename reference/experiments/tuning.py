@@ -52,9 +52,10 @@ class Search:
         return [{**best, **dict(zip(grid, point, strict=True))} for point in points]
 
     def finalists(self, ranked: Sequence[Settings]) -> list[Settings]:
-        """From trials ranked best first: the best, with each of the first stage's two best."""
+        """The best trial, at each of the first stage's two best values; none if it has only one."""
         found = [{**ranked[0], **{key: trial[key] for key in self.stages[0]}} for trial in ranked]
-        return [each for i, each in enumerate(found) if each not in found[:i]][:FINALISTS]
+        distinct: list[Settings] = [each for i, each in enumerate(found) if each not in found[:i]]
+        return distinct[:FINALISTS] if len(distinct) > 1 else []
 
     def likely_jobs(self, winner: Settings) -> list[Job]:
         """About as much work as the search will be, for an estimate: as if `winner` always led."""

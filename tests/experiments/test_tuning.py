@@ -48,7 +48,7 @@ def test_an_estimate_counts_the_finalists():
     stages = [{"a": (1, 2, 3)}, {"b": (1, 2, 3)}]
     search = tuning.Search("toy", stages, lambda trial: [], sum, final=lambda trial: [trial["a"]])
     assert search.likely_jobs({"a": 1, "b": 1}) == [1, 2]
-    assert search.holding({"a": 3}).likely_jobs({"a": 3, "b": 1}) == [3]
+    assert search.holding({"a": 3}).likely_jobs({"a": 3, "b": 1}) == []
 
 
 def test_a_users_file_among_the_winners_is_kept(tmp_path):
