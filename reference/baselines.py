@@ -7,7 +7,7 @@ has no window: at each step it calls `regression`, and then `online_sgd`.
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from reference import _Aliases, mlp, oml, pln, reverse_mode, window
+from reference import mlp, oml, pln, reverse_mode, window
 from reference.backend import Array, namespace
 from reference.model import Arrays, Model, Optimizer
 
@@ -80,6 +80,3 @@ def er_rln(
         fit = regression(model.network.layers, model.head, states, targets)
         regression_gradient(model.network.layers, model.head, fit, out.layers)
         optimizer.step(model.network.arrays(), out.arrays())
-
-
-__getattr__ = _Aliases(__name__)  # OnlineSGD, RandomRLN and ERRLN, the classes around these steps.

@@ -6,7 +6,7 @@ thesis gives this algorithm in words, so the numbers of its steps are ours.
 
 from collections.abc import Callable
 
-from reference import _Aliases, verifier, window
+from reference import verifier, window
 from reference.backend import Array, namespace
 from reference.model import Model, Optimizer
 
@@ -77,6 +77,3 @@ def _copy(array: Array) -> Array:
 def _overwrite(old: Model | Optimizer, new: Model | Optimizer) -> None:
     for mine, theirs in zip(old.arrays().values(), new.arrays().values(), strict=True):
         mine[...] = theirs
-
-
-__getattr__ = _Aliases(__name__)  # LwB, the class around this loop.

@@ -4,7 +4,7 @@ The head learns at every step. Every k steps, φ moves to lower the loss that th
 while it was learning. The head carries over to the next window; its dependence on φ does not.
 """
 
-from reference import _Aliases, mlp, reverse_mode, window
+from reference import mlp, reverse_mode, window
 from reference.backend import Array, namespace
 from reference.model import Arrays, Model, Optimizer
 
@@ -45,6 +45,3 @@ def descend(model: Model, optimizer: Optimizer, gradient: Arrays) -> None:
     optimizer.step(model.arrays(), gradient)
     if not model.logarithmic:
         namespace(model.head).maximum(model.rule_values, FLOOR, out=model.rule_values)
-
-
-__getattr__ = _Aliases(__name__)  # OML, the class around this loop.

@@ -6,7 +6,6 @@ the id is redrawn with probability 0.2, and one function is replaced with probab
 
 import numpy as np
 
-from reference import _Aliases
 from reference.backend import Array
 
 X_LIMIT = 5.0
@@ -69,6 +68,3 @@ def advance(
         functions[i] = history[-1]
 
     return encode(positions(x), ids, n), evaluate(in_use, positions(x))
-
-
-__getattr__ = _Aliases(__name__)  # OnlineSineRegression, the class around `advance`.

@@ -35,7 +35,8 @@ def through_head(trace: Trace) -> tuple[Array, pln.Rule]:
     grad_next_heads, grad_errors = adjoints(trace)
     _, by_prediction = pln.predict_vjp(heads, features, grad_errors)
     by_update, by_step = pln.update_vjp(heads, features, errors, trace.rule, grad_next_heads)
-    grad_rule = pln.Rule(_sum_over_time(by_step.step_size), _sum_over_time(by_step.l1))
+    of_step_size = by_step.step_size if trace.damping is None else trace.damping * by_step.step_size
+    grad_rule = pln.Rule(_sum_over_time(of_step_size), _sum_over_time(by_step.l1))
     return runs_first(by_prediction + by_update), grad_rule
 
 

@@ -7,7 +7,6 @@ other states, and all the targets, are ours.
 
 import numpy as np
 
-from reference import _Aliases
 from reference.backend import Array
 
 STATES = (1.0, 2.0, 3.0, 4.0, 5.0, 4.5, 3.5, 3.1, 2.5, 1.5)
@@ -22,6 +21,3 @@ def walk(
     places = np.cumsum(np.concatenate([place, moves])) % n_states
     place[...] = places[-1]
     return places[1:]
-
-
-__getattr__ = _Aliases(__name__)  # TenStateRing, the class around `walk`.

@@ -4,7 +4,7 @@ The pre-update and the post-update network see the same steps, so the one with t
 the lower regret. All that is kept of the steps is those two sums. Nothing here changes its inputs.
 """
 
-from reference import _Aliases, pln, window
+from reference import pln, window
 from reference.backend import Array, namespace
 from reference.model import Model, Optimizer
 
@@ -49,6 +49,3 @@ def is_finite(model: Model, optimizer: Optimizer) -> Array:
 def accepts(proposal: Model, its_optimizer: Optimizer, losses: Array) -> Array:
     """The verdict after m steps, (...), given the pre-update and the post-update loss, (2, ...)."""
     return is_ahead(losses) & is_finite(proposal, its_optimizer)
-
-
-__getattr__ = _Aliases(__name__)  # look, of `runtime.sequential`.

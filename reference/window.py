@@ -21,6 +21,7 @@ class Trace(NamedTuple):
     heads: Array  # (k + 1, ..., d): before each step, then after the last.
     errors: Array  # (k, ..., 1)
     predictions: Array  # (..., k)
+    damping: Array | None = None  # (k, ..., 1): a constant in each step's γ. The thesis has none.
 
 
 def split(states: Array, targets: Array, k: int) -> Iterator[tuple[Array, Array]]:
@@ -41,18 +42,24 @@ def runs_first(steps: Array) -> Array:
 
 
 def forward(
-    layers: Sequence[mlp.Layer], head: Array, rule: pln.Rule, states: Array, targets: Array
+    layers: Sequence[mlp.Layer],
+    head: Array,
+    rule: pln.Rule,
+    states: Array,
+    targets: Array,
+    rules: Sequence[pln.Rule] = (),
 ) -> Trace:
     """Predict, then learn, at each of k steps.
 
-    head: (..., d).  states: (..., k, n).  targets: (..., k).
+    head: (..., d).  states: (..., k, n).  targets: (..., k).  `rules` can give each step its own.
     """
     activations = mlp.forward(layers, states)
     features, targets = time_first(activations[-1]), time_first(targets[..., None])
     heads, predictions, update = [head], [], fused(pln.update, namespace(head))
-    for feature, target in zip(features, targets, strict=True):  # Line 5.
+    steps = zip(features, targets, rules or [rule] * len(features), strict=True)
+    for feature, target, its_rule in steps:  # Line 5.
         predictions.append(pln.predict(heads[-1], feature))  # Line 6.
-        heads.append(update(heads[-1], feature, predictions[-1] - target, rule))  # Line 10.
+        heads.append(update(heads[-1], feature, predictions[-1] - target, its_rule))  # Line 10.
     predicted = stack(predictions, like=head[..., :1])
     errors, by_run = predicted - targets, runs_first(predicted)[..., 0]
     return Trace(activations, rule, features, stack(heads, like=head), errors, by_run)
@@ -66,7 +73,7 @@ def loss(trace: Trace) -> Array:
 
 def select(trace: Trace, index: int) -> Trace:
     """The part of a trace at one index of its first axis of runs."""
-    activations, rule, features, heads, errors, predictions = trace
+    activations, rule, features, heads, errors, predictions, _ = trace
     return Trace(
         [activation[index] for activation in activations],
         pln.Rule(rule.step_size[index], rule.l1[index], rule.clip),

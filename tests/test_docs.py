@@ -1,6 +1,7 @@
 """The docs' examples run, and what the docs point at exists."""
 
 import importlib
+import pkgutil
 import re
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def read(path):
@@ -63,3 +64,12 @@ for name in set(sys.modules) - before:
     assert (
         subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split() == []
     )
+
+
+def test_each_old_path_is_gone_and_its_new_one_works():
+    rows = re.findall(r"\| `(reference\S+)` \| `(reference\S+)` \|", read(ROOT / "CHANGELOG.md"))
+    assert len(rows) >= 20
+    for old, new in rows:
+        pkgutil.resolve_name(new)
+        with pytest.raises((AttributeError, ImportError)):
+            pkgutil.resolve_name(old)

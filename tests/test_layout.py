@@ -10,8 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from reference.runtime.aliases import HOMES
-
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "reference"
 FLAT = sorted(PACKAGE.glob("*.py"))
@@ -44,7 +42,7 @@ def inner_imports():
         (path.relative_to(PACKAGE).parts[0].removesuffix(".py"), name.removeprefix("reference."))
         for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}
         for name in imports(path)
-        if name.startswith("reference.") and name != "reference._Aliases"
+        if name.startswith("reference.")
     }
 
 
@@ -54,12 +52,6 @@ def test_imports_point_one_way(inner_imports):
     assert {(a, b) for a, b in edges if HEIGHT[a] < HEIGHT[b]} == set()
     order = TopologicalSorter({part: {b for a, b in edges if a == part != b} for part in HEIGHT})
     order.prepare()  # It raises if there is a cycle.
-
-
-def test_the_package_imports_nothing_through_an_alias(inner_imports):
-    assert {
-        (part, name) for part, name in inner_imports if name in HOMES or name.split(".")[0] in HOMES
-    } == set()
 
 
 def test_the_flat_modules_are_few_short_and_not_squeezed():

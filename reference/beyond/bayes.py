@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from reference import osr
 from reference.backend import Array
 from reference.osr import MIN_AMPLITUDE
-from reference.runtime import checks, interrupts
+from reference.runtime import checks, columns, interrupts
 from reference.runtime.streams import OnlineSineRegression
 
 ROUNDING = 1e-12
@@ -93,6 +93,8 @@ def survival(stream: OnlineSineRegression) -> float:
 class BayesFilter:
     """The posterior mean of each target, for one run of a stream with the settings of `stream`."""
 
+    _columns: columns.Names = None
+
     def __init__(self, stream: OnlineSineRegression) -> None:
         self.survival, self.top = survival(stream), stream.max_amplitude
         self.steps = 0
@@ -102,6 +104,9 @@ class BayesFilter:
     def run(self, states: ArrayLike, targets: ArrayLike) -> Array:
         """Predict each target, then learn from it: (T, n_inputs), (T,) -> (T,). Call to go on."""
         _check_exact(states, targets)
+        states, names = columns.by_name(
+            "states", states, self._columns, 1 + len(self.new), "float64"
+        )
         states = checks.states(states, (), 1 + len(self.new), "float64")
         targets = checks.targets(targets, states.shape[:1], "float64")
         ids = states[:, 1:].argmax(axis=1)
@@ -114,20 +119,23 @@ class BayesFilter:
             predictions = np.empty(len(ids))
             for i in np.unique(ids):
                 predictions[ids == i] = self._follow(i, samples[ids == i])
-            self.steps += len(ids)
+            self.steps, self._columns = self.steps + len(ids), names
         return predictions
 
     def predict_one(self, state: ArrayLike) -> float:
         """The prediction for one state, (n_inputs,), with nothing learned."""
-        return float(copy.deepcopy(self).run(self._one(state), [0.0])[0])
+        return float(copy.deepcopy(self).run(self._one(state)[0], [0.0])[0])
 
     def learn_one(self, state: ArrayLike, target: ArrayLike) -> None:
         """Learn from one sample, as `run` would."""
         _check_exact(state, target)
-        self.run(self._one(state), checks.one("target", target, (), (), "float64"))
+        row, names = self._one(state)
+        self.run(row, checks.one("target", target, (), (), "float64"))
+        self._columns = names
 
-    def _one(self, state: ArrayLike) -> Array:
-        return checks.one("state", state, (), (1 + len(self.new),), "float64")
+    def _one(self, state: ArrayLike) -> tuple[Array, columns.Names]:
+        state, names = columns.by_name("state", state, self._columns, 1 + len(self.new), "float64")
+        return checks.one("state", state, (), (1 + len(self.new),), "float64"), names
 
     def _follow(self, i: int, samples: Array) -> Array:
         """ŷ = S (q E[w | the last] + (1 − q) w(the last two)) · b + (1 − S) E w · b.

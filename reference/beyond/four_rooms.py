@@ -14,6 +14,7 @@ import numpy as np
 
 from reference.backend import Array
 from reference.runtime import checks
+from reference.runtime.settings import adjustable
 from reference.runtime.streams import Stream
 
 SIDE = 5
@@ -40,9 +41,7 @@ def best_fixed() -> Array:
 class FourRooms(Stream):
     """A visit to a room lasts `dwell` steps on average. The first room is random."""
 
-    dwell: float = 100.0
-
-    adjustable = ("dwell",)
+    dwell: float = adjustable(100.0, checks.within("[1, inf)"))
 
     @property
     def n_inputs(self) -> int:
@@ -55,9 +54,6 @@ class FourRooms(Stream):
         rooms = np.cumprod(np.concatenate([self.room[run, None], flips]), axis=0)
         self.room[run] = rooms[-1]
         return observe(rooms[1:] * (np.floor(uniforms[:, 2:] * SIDE) + 0.5) / SIDE)
-
-    def check(self) -> None:
-        self.dwell = checks.number("dwell", self.dwell, "[1, inf)")
 
     def start(self) -> None:
         self.room = np.stack([rng.choice([-1, 1], size=2) for rng in self.rngs])  # Signs of x, y.

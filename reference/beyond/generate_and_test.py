@@ -5,28 +5,33 @@ from math import floor
 
 import numpy as np
 
-from reference import mlp
+from reference import baselines, mlp
 from reference.backend import Array, to_host
 from reference.runtime import checks
-from reference.runtime.baselines import RandomRLN
+from reference.runtime.baselines import idle_without_a_network
+from reference.runtime.online_head import OnlineHeadLearner
+from reference.runtime.settings import adjustable
 from reference.window import Trace
 
 
 @dataclass(eq=False, kw_only=True)
-class GenerateAndTest(RandomRLN):
+class GenerateAndTest(OnlineHeadLearner):
     """Random-RLN, whose features with the smallest weights in the head give way to random ones.
 
     At each step a share `replacement_rate` of the features falls due; they go at the window's end.
     A feature is judged by a running mean of |W|, and not before it is `maturity` steps old.
     """
 
-    replacement_rate: float = 1e-4
-    maturity: int = 1000
+    replacement_rate: float = adjustable(1e-4, checks.probability)
+    maturity: int = adjustable(1000, checks.integer)
 
-    adjustable = (*RandomRLN.adjustable, "replacement_rate", "maturity")
+    rebuilt = OnlineHeadLearner.rebuilt | {"first_rule_values"}
 
     def learn(self, trace: Trace) -> None:
-        super().learn(trace)
+        baselines.random_rln(self.model, self.descent, trace)
+
+    def end_window(self, trace: Trace) -> None:
+        super().end_window(trace)
         self.age += self.k
         recency = min(1.0, self.k / self.maturity)
         self.utility += recency * (abs(self.model.head) - self.utility)
@@ -46,10 +51,8 @@ class GenerateAndTest(RandomRLN):
         self.model.rule_values[run, :, unit] = self.first_rule_values
         self.descent.moments["rule"].first[run, :, unit] = 0
 
-    def check(self) -> None:
-        super().check()
-        self.replacement_rate = checks.number("replacement_rate", self.replacement_rate, "[0, 1]")
-        self.maturity = checks.integer("maturity", self.maturity)
+    def idle_settings(self) -> dict[str, str]:
+        return super().idle_settings() | idle_without_a_network(self)
 
     def start(self) -> None:
         super().start()

@@ -1,6 +1,7 @@
 """Two rules that move a linear head down its gradient, each a `head_rule.HeadRule`."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,10 +9,15 @@ from reference import pln
 from reference.backend import Array, dot, namespace
 from reference.beyond.head_rule import Sample, Step
 from reference.model import Arrays
-from reference.runtime import checks
+from reference.runtime import checks, guard
 
 DescentNotes = tuple[Array, Array, Array, pln.Rule]
 """The arguments of `pln.update`."""
+
+
+def _rule(parameters: Arrays) -> pln.Rule:
+    xp = namespace(parameters["log_l1"])
+    return pln.Rule(xp.exp(parameters["log_step_size"]), xp.exp(parameters["log_l1"]))
 
 
 @dataclass(frozen=True)
@@ -20,10 +26,20 @@ class Descent:
 
     step_size: float = 3e-3
     l1: float = 1.0
+    max_gain: float | None = 1.0
 
     def __post_init__(self) -> None:
         checks.number("step_size", self.step_size, "(0, inf)")
         checks.number("l1", self.l1)
+        checks.optional(checks.positive)("max_gain", self.max_gain)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"max_gain": None} | state)  # A pickle that lacks it had no guard.
+
+    def shifts(self, parameters: Arrays, features: Array) -> Arrays:
+        """The guard: the logarithm of each step's damping, (k, ..., 1), is added to log γ."""
+        damping = guard.damping(features, _rule(parameters), self.max_gain)
+        return {} if damping is None else {"log_step_size": namespace(damping).log(damping)}
 
     def start(self, n_inputs: int, head: Array, rng: np.random.Generator) -> tuple[Arrays, Arrays]:
         with np.errstate(divide="ignore"):  # log 0 = −inf: an l1 strength of 0 stays 0.
@@ -31,8 +47,7 @@ class Descent:
         return {"log_step_size": logs[0], "log_l1": logs[1]}, {"head": head}
 
     def step(self, parameters: Arrays, memory: Arrays, sample: Sample) -> Step:
-        xp, head = namespace(sample.features), memory["head"]
-        rule = pln.Rule(xp.exp(parameters["log_step_size"]), xp.exp(parameters["log_l1"]))
+        head, rule = memory["head"], _rule(parameters)
         prediction = pln.predict(head, sample.features)
         notes = head, sample.features, prediction - sample.target, rule
         return Step(prediction, {"head": pln.update(*notes)}, notes)

@@ -16,6 +16,7 @@ from reference import forward_mode, pln, reverse_mode, window
 from reference.backend import Array, namespace
 from reference.beyond import recurrent
 from reference.mlp import Layer
+from reference.runtime import guard
 from reference.window import runs_first, time_first
 
 
@@ -56,6 +57,7 @@ def forward(
     states: Array,
     cumulants: Array,
     feedback: float = 1.0,
+    max_gain: float | None = None,
 ) -> Trace:
     """Run k steps.  states: (..., k, n), as in `split`.  cumulants: Cₜ₊₁ for each, (..., k)."""
     xp = namespace(head)
@@ -65,6 +67,7 @@ def forward(
     inputs = xp.concatenate([observations, actions[:-1]], axis=-1)
     path = recurrent.forward(layer, before.agent_state, inputs, feedback)
     features = by_action(actions, path.agent_states)
+    rules, rule, damping = guard.damp(features[:-1], rule, max_gain)
 
     heads = xp.empty_like(features)
     predictions, targets, errors = (xp.empty_like(continuations) for _ in range(3))
@@ -73,9 +76,9 @@ def forward(
         predictions[t] = pln.predict(head, features[t + 1])
         targets[t] = cumulants[t] + continuation * predictions[t]
         errors[t] = pln.predict(head, features[t]) - targets[t]
-        heads[t + 1] = head = pln.update(head, features[t], errors[t], rule)
+        heads[t + 1] = head = pln.update(head, features[t], errors[t], rules[t])
     predictions = runs_first(predictions)[..., 0]
-    of_head = window.Trace([], rule, features[:-1], heads, errors, predictions)
+    of_head = window.Trace([], rule, features[:-1], heads, errors, predictions, damping)
     return Trace(path, Before(path.agent_states, actions, cumulants), targets, of_head, predictions)
 
 

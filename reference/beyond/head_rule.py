@@ -61,6 +61,17 @@ class Trace(NamedTuple):
     steps: list[Step]
     errors: Array  # (k, ..., 1)
     predictions: Array  # (..., k)
+    shifts: Arrays  # From `shifts`.
+
+
+def shifts(rule: HeadRule, parameters: Arrays, features: Array) -> Arrays:
+    """What a rule's guard, if it has one, adds to θ at each step: constants, each (k, ..., 1)."""
+    return rule.shifts(parameters, features) if hasattr(rule, "shifts") else {}
+
+
+def shifted(parameters: Arrays, shifts: Arrays, t: int) -> Arrays:
+    """θ at step t."""
+    return parameters | {name: parameters[name] + shift[t] for name, shift in shifts.items()}
 
 
 def forward(
@@ -78,12 +89,14 @@ def forward(
     """
     activations = mlp.forward(layers, states)
     scaled, targets = time_first(states) / state_scale, time_first(targets[..., None])
-    steps = []
-    for sample in map(Sample, scaled, time_first(activations[-1]), targets):
-        steps.append(rule.step(parameters, memory, sample))
+    features, steps = time_first(activations[-1]), []
+    added = shifts(rule, parameters, features)
+    for t, sample in enumerate(map(Sample, scaled, features, targets)):
+        steps.append(rule.step(shifted(parameters, added, t), memory, sample))
         memory = steps[-1].memory
     predictions = namespace(states).stack([step.prediction for step in steps])
-    return Trace(rule, activations, steps, predictions - targets, runs_first(predictions)[..., 0])
+    errors, by_run = predictions - targets, runs_first(predictions)[..., 0]
+    return Trace(rule, activations, steps, errors, by_run, added)
 
 
 def loss_slope(errors: Array, huber: float | None) -> Array:

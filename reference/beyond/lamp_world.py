@@ -7,11 +7,13 @@ agent has to count its steps since it left.
 """
 
 from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 import numpy as np
 
 from reference.backend import Array
 from reference.runtime import checks
+from reference.runtime.settings import adjustable, fixed
 from reference.runtime.streams import Stream
 
 MOVES = np.array([-1, 1])
@@ -19,15 +21,17 @@ MOVES = np.array([-1, 1])
 MAX_PLACES = 1000
 
 
+def _places(name: str, value: Any) -> int:
+    return int(checks.number(name, checks.integer(name, value), f"[2, {MAX_PLACES}]"))
+
+
 @dataclass(eq=False)
 class RingWorld(Stream):
     """A state is (lamp, left, right, continuation), as in `gvf.split`; a target is Cₜ₊₁."""
 
-    n_places: int = 6
+    n_places: int = fixed(6, _places)
     _: KW_ONLY
-    discount: float = 0.9
-
-    adjustable = ("discount",)
+    discount: float = adjustable(0.9, checks.probability)
 
     @property
     def n_inputs(self) -> int:
@@ -61,11 +65,6 @@ class RingWorld(Stream):
         actions = states[..., 2].astype(np.int64)
         still_to_move = np.cumsum(MOVES[actions][..., ::-1], axis=-1)[..., ::-1]
         return (self.place.reshape(*self.runs, 1) - still_to_move) % self.n_places, actions
-
-    def check(self) -> None:
-        self.n_places = checks.integer("n_places", self.n_places, least=2)
-        checks.number("n_places", self.n_places, f"[2, {MAX_PLACES}]")
-        self.discount = checks.number("discount", self.discount, "[0, 1]")
 
     def start(self) -> None:
         self.place = np.stack([rng.integers(self.n_places, size=1) for rng in self.rngs])

@@ -3,27 +3,27 @@
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from reference import adam, mlp, oml, window
+from reference import adam, oml, pln, window
 from reference.backend import Array, dot
 from reference.beyond import gvf
 from reference.model import Arrays
-from reference.runtime import checks
+from reference.runtime import checks, guard
 from reference.runtime.online_head import OnlineHeadLearner
 from reference.runtime.preview import Previewed, PreviewStep
+from reference.runtime.settings import fixed, reloadable
 from reference.window import runs_first
 
 
 @dataclass(eq=False, kw_only=True)
-class RecurrentOML(OnlineHeadLearner[gvf.Trace]):
+class RecurrentOML(OnlineHeadLearner):
     """`run(states, cumulants)` predicts returns. docs/appendix-a.md explains the settings."""
 
-    n_actions: int = 1
-    recurrent: bool = True
+    n_actions: int = fixed(1, checks.integer)
+    recurrent: bool = reloadable(True, checks.flag)
     widths: tuple[int, ...] = (32,)
     l1: float = 0.0
+
+    rebuilt = OnlineHeadLearner.rebuilt | {"before"}
 
     def unroll(self, states: Array, targets: Array) -> gvf.Trace:
         return self._forward(self.before, states, targets)
@@ -40,11 +40,9 @@ class RecurrentOML(OnlineHeadLearner[gvf.Trace]):
     def head_trace(self, trace: gvf.Trace) -> window.Trace:
         return trace.head
 
-    def features(self, states: ArrayLike) -> Array:
-        """The agent states, (T, d), if these states came next, without learning."""
-        with np.errstate(all="ignore"):
-            agent_states = self._imagine(self._states(states)).agent_state
-        return self._result(runs_first(agent_states), states)
+    def features_checked(self, states: Array) -> Array:
+        """The agent states, if these states came next."""
+        return runs_first(self._imagine(states).agent_state)
 
     def predict_checked(self, states: Array) -> Array:
         """The predictions if these states came next, one after another."""
@@ -53,15 +51,15 @@ class RecurrentOML(OnlineHeadLearner[gvf.Trace]):
         return runs_first(predictions)[..., 0]
 
     def first_preview_step(self) -> PreviewStep:
-        layer, rule, feedback = self.layers()[0], self.model.rule(), float(self.recurrent)
+        layer, how = self.layers()[0], (float(self.recurrent), self.max_gain)
 
-        def step(head: Array, before: gvf.Before, state: Array) -> Previewed:
-            trace = gvf.forward(layer, head, rule, before, state[:, None], state[:, :1], feedback)
+        def step(head: Array, rule: pln.Rule, before: gvf.Before, state: Array) -> Previewed:
+            trace = gvf.forward(layer, head, rule, before, state[:, None], state[:, :1], *how)
             agent_state, action, _ = (history[1] for history in trace.befores)
-            after = partial(gvf.Before, agent_state, action)
-            return trace.predictions, lambda y: partial(step, trace.head.heads[1], after(y))
+            then = partial(step, trace.head.heads[1], guard.rule_at(trace.head, 0))
+            return trace.predictions, lambda y: partial(then, gvf.Before(agent_state, action, y))
 
-        return partial(step, self.model.head, self.before)
+        return partial(step, self.model.head, self.model.rule(), self.before)
 
     def head_weights(self) -> Arrays:
         """With what the last step left behind, on which the next prediction depends too."""
@@ -73,22 +71,14 @@ class RecurrentOML(OnlineHeadLearner[gvf.Trace]):
             array[...] = new[name]
 
     def check(self) -> None:
-        super().check()
-        self.n_actions = checks.integer("n_actions", self.n_actions)
         checks.integer(
             "n_inputs (observation, actions, continuation)", self.n_inputs, least=self.n_actions + 2
         )
         checks.sequence("widths (of the one recurrent layer)", self.widths, length=1)
-        self.recurrent = checks.flag("recurrent", self.recurrent)
 
     def sizes(self) -> tuple[int, ...]:
         """The layer sees the agent state, the observation and the action, but no continuation."""
         return self.widths[0] + self.n_inputs - 1, self.widths[0]
-
-    def draw_network(self, sizes: tuple[int, ...]) -> mlp.Network:
-        for rng in self.rngs:  # Skipped, so that a seed gives the weights that it always has.
-            rng.normal(size=(self.n_inputs + 1) * self.widths[0])
-        return super().draw_network(sizes)
 
     def draw_head(self) -> Array:
         """A head of zeros for each action."""
@@ -109,7 +99,7 @@ class RecurrentOML(OnlineHeadLearner[gvf.Trace]):
 
     def _forward(self, before: gvf.Before, states: Array, cumulants: Array) -> gvf.Trace:
         start = self.layers()[0], self.model.head, self.model.rule(), before
-        return gvf.forward(*start, states, cumulants, float(self.recurrent))
+        return gvf.forward(*start, states, cumulants, float(self.recurrent), self.max_gain)
 
     def _last_step(self) -> gvf.Before:
         """What the latest step left behind, also in the middle of a window."""

@@ -1,7 +1,7 @@
 """OML (Javed 2020, Algorithm 1) with any differentiable rule in place of Eq. 4.5."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
 
@@ -15,31 +15,45 @@ from reference.beyond.head_rule import HeadRule, Sample, Trace
 from reference.beyond.keyed_rule import KeyedKalman
 from reference.model import Arrays
 from reference.runtime import checks, interrupts
-from reference.runtime.learner import WindowLearner
+from reference.runtime.learner import Learner
 from reference.runtime.preview import Previewed, PreviewStep
+from reference.runtime.settings import adjustable, reloadable
 
 RULES = {rule.__name__: rule for rule in (Descent, IDBD, KeyedKalman)}
 AS_IN_OML = {"memory.head": "head", "rule.log_step_size": "step_size", "rule.log_l1": "l1"}
 """The arrays that `get_weights` gives under OML's names, and without their logarithms."""
 
 
+def _as_rule(_: str, rule: Any) -> HeadRule:
+    """A rule as it is, or the one of `RULES` that {"name": ..., **settings} describes."""
+    if isinstance(rule, Mapping):
+        settings = dict(rule)
+        name = settings.pop("name", None)
+        if name == "custom":
+            raise ValueError("rule was your own, which files do not hold: pass it to load")
+        return RULES[checks.choice("rule's name", name, RULES)](**settings)
+    if isinstance(rule, type) or not all(hasattr(rule, x) for x in ("start", "step", "vjp")):
+        raise TypeError(f"rule must be an object with start, step and vjp, not {rule!r}")
+    return rule
+
+
 @dataclass(eq=False, kw_only=True)
-class RuleOML(WindowLearner[Trace]):
+class RuleOML(Learner):
     """With its defaults, this is `OML`. docs/optimality.md explains the settings."""
 
-    rule: HeadRule | Mapping[str, Any] = field(default_factory=Descent)
-    rule_learning_rate: float | None = None
-    huber: float | None = None
-    anneal_steps: int | None = None
+    rule: HeadRule | Mapping[str, Any] = reloadable(Descent(), _as_rule)
+    rule_learning_rate: float | None = adjustable(None, checks.optional(checks.number))
+    huber: float | None = adjustable(None, checks.optional(checks.positive))
+    anneal_steps: int | None = adjustable(None, checks.optional(checks.integer))
 
-    adjustable = (*WindowLearner.adjustable, "rule_learning_rate", "huber", "anneal_steps")
-    refused = WindowLearner.refused | dict.fromkeys(
-        ("step_size", "l1", "rule_scale", "clip"), "RuleOML leaves that to its rule"
+    rebuilt = Learner.rebuilt | {"network", "grad_network", "parameters", "memory"}
+    refused = Learner.refused | dict.fromkeys(
+        ("step_size", "l1", "rule_scale", "clip", "max_gain"), "RuleOML leaves that to its rule"
     )
 
     @property
     def checked_rule(self) -> HeadRule:
-        """`rule`, which `check` has made an object if it was given as a description."""
+        """`rule`, which its check has made an object if it was given as a description."""
         return cast(HeadRule, self.rule)
 
     def unroll(self, states: Array, targets: Array) -> Trace:
@@ -57,6 +71,8 @@ class RuleOML(WindowLearner[Trace]):
         of_network, of_rule = (replace(self.descent, rate=share * r) for r in (rate, rule_rate))
         of_network.step(self.network.arrays(), self.grad_network.arrays())
         of_rule.step(_prefixed("moments", self.parameters), _prefixed("moments", grad))
+        for name, shift in trace.shifts.items():
+            self.parameters[name] += shift[-1]
         self.memory = {name: x.astype(self.dtype) for name, x in trace.steps[-1].memory.items()}
         latest = (self.window_states**2).mean(axis=1)  # The ones at the start count as a window.
         self.mean_square += (latest - self.mean_square) / (1 + self.steps // self.k)
@@ -67,42 +83,61 @@ class RuleOML(WindowLearner[Trace]):
             return 1.0
         return min(1.0, max(0.0, 2 * (1 - self.steps / self.anneal_steps)))
 
+    def adjust(self, name: str, old: Any) -> None:
+        if name.endswith("learning_rate") and not self.annealing():
+            raise AttributeError(
+                f"{name} cannot take effect: past anneal_steps ({self.anneal_steps:,}) every rate "
+                "is 0. First raise anneal_steps, or make it None"
+            )
+        super().adjust(name, old)
+
+    def idle_settings(self) -> dict[str, str]:
+        idle = () if self.annealing() else ("optimizer", "betas", "epsilon", "huber")
+        return super().idle_settings() | dict.fromkeys(idle, "the learner is past anneal_steps")
+
     def predict_checked(self, states: Array) -> Array:
-        memory, features = self._memory_now(), mlp.forward(self.layers(), states)[-1]
+        (parameters, memory), features = self._now(), self.features_checked(states)
         predictions = self.xp.zeros(states.shape[:2], self.dtype)
         for t in range(states.shape[1]):
             state, unknown = states[:, t] / self.mean_square**0.5, predictions[:, t, None]
             sample = Sample(state, features[:, t], unknown)
-            step = self.checked_rule.step(self.parameters, memory, sample)
+            step = self.checked_rule.step(parameters, memory, sample)
             predictions[:, t] = step.prediction[:, 0]
         return predictions
 
     def first_preview_step(self) -> PreviewStep:
         scale = self.mean_square**0.5
 
-        def step(memory: Arrays, state: Array) -> Previewed:
+        def step(parameters: Arrays, memory: Arrays, state: Array) -> Previewed:
             features = mlp.forward(self.layers(), state[:, None])[-1][:, 0]
+            shifts = head_rule.shifts(self.checked_rule, parameters, features[None])
+            parameters = head_rule.shifted(parameters, shifts, 0)
 
             def learn(target: Array) -> head_rule.Step:
                 sample = Sample(state / scale, features, target)
-                return self.checked_rule.step(self.parameters, memory, sample)
+                return self.checked_rule.step(parameters, memory, sample)
 
-            return learn(0 * state[:, :1]).prediction, lambda y: partial(step, learn(y).memory)
+            prediction = learn(0 * state[:, :1]).prediction
+            return prediction, lambda y: partial(step, parameters, learn(y).memory)
 
-        return partial(step, self.memory)
+        return partial(step, self.parameters, self.memory)
+
+    def gains(self, trace: Trace) -> Array | None:
+        return next((self.xp.exp(-shift) for shift in trace.shifts.values()), None)
+
+    def bare_rule(self) -> str | None:
+        is_guarded = getattr(self.rule, "max_gain", None) is not None
+        return f"rule={type(self.rule).__name__}(max_gain=None)" if is_guarded else None
 
     def likely_causes(self, step: int) -> list[str]:
         own = "step_size" if hasattr(self.rule, "step_size") else "step"
         return [f"the {own} of its rule ({type(self.rule).__name__})", *super().likely_causes(step)]
 
-    def rates_in_use(self) -> dict[str, bool]:
-        return super().rates_in_use() | {"rule_learning_rate": bool(self.rule_learning_rate)}
-
     def layers(self) -> list[mlp.Layer]:
         return self.network.layers
 
     def head_weights(self) -> Arrays:
-        arrays = self._rule_arrays(self._memory_now())
+        arrays = self._rule_arrays(*self._now())
         return {
             AS_IN_OML.get(name, name): self.xp.exp(array) if _is_logarithm(name) else array
             for name, array in arrays.items()
@@ -110,22 +145,12 @@ class RuleOML(WindowLearner[Trace]):
         }
 
     def set_head_weights(self, new: Arrays) -> None:
-        for name, array in self._rule_arrays(self.memory).items():
+        for name, array in self._rule_arrays(self.parameters, self.memory).items():
             value = new.get(AS_IN_OML.get(name, name), array)
             array[...] = self.xp.log(value) if _is_logarithm(name) else value
 
-    def check(self) -> None:
-        super().check()
-        self.rule = _as_rule(self.rule)
-        if self.rule_learning_rate is not None:
-            self.rule_learning_rate = checks.number("rule_learning_rate", self.rule_learning_rate)
-        if self.huber is not None:
-            self.huber = checks.number("huber", self.huber, "(0, inf)")
-        if self.anneal_steps is not None:
-            self.anneal_steps = checks.integer("anneal_steps", self.anneal_steps)
-
     def start_weights(self) -> dict[str, adam.Moments]:
-        self.network = self.draw_network(self.sizes())
+        self.network = self.draw_network()
         self.grad_network = self.network.zeros_like()
         heads = to_host(self.draw_head()).astype(float)
         starts = [
@@ -139,8 +164,9 @@ class RuleOML(WindowLearner[Trace]):
         moved = self.network.arrays() | _prefixed("moments", self.parameters)
         return {name: adam.start(array) for name, array in moved.items()}
 
-    def weight_arrays(self) -> Arrays:
-        return self.network.arrays() | self._rule_arrays(self.memory) | self.descent.arrays()
+    def arrays(self) -> Arrays:
+        shared, own = super().arrays(), self._rule_arrays(self.parameters, self.memory)
+        return shared | self.network.arrays() | own | self.descent.arrays()
 
     def shapes_to_check(self, n_runs: int) -> dict[str, tuple[int, ...]]:
         shapes = super().shapes_to_check(n_runs)
@@ -158,14 +184,22 @@ class RuleOML(WindowLearner[Trace]):
             rule = {"name": type(self.rule).__name__, **own}
         return super().stored_settings() | {"rule": rule}
 
-    def _rule_arrays(self, memory: Arrays) -> Arrays:
-        own = _prefixed("rule", self.parameters) | _prefixed("memory", memory)
+    @classmethod
+    def read_settings(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(rule := stored.get("rule"), Mapping) and rule.get("name") == "Descent":
+            stored = stored | {"rule": {"max_gain": None, **rule}}  # Without it, it had no guard.
+        return super().read_settings(stored)
+
+    def _rule_arrays(self, parameters: Arrays, memory: Arrays) -> Arrays:
+        own = _prefixed("rule", parameters) | _prefixed("memory", memory)
         return own | {"mean_square": self.mean_square}
 
-    def _memory_now(self) -> Arrays:
+    def _now(self) -> tuple[Arrays, Arrays]:
+        """θ and M, also in the middle of a window."""
         if not self.filled:
-            return self.memory
-        return self.unroll_open_window().steps[self.filled - 1].memory
+            return self.parameters, self.memory
+        trace, t = self.unroll_open_window(), self.filled - 1
+        return head_rule.shifted(self.parameters, trace.shifts, t), trace.steps[t].memory
 
     def _stack(self, runs: tuple[Arrays, ...]) -> Arrays:
         return {
@@ -196,19 +230,6 @@ def _prefixed(prefix: str, arrays: Arrays) -> Arrays:
 
 def _is_logarithm(name: str) -> bool:
     return name in AS_IN_OML and name.startswith("rule.log_")
-
-
-def _as_rule(rule: Any) -> HeadRule:
-    """A rule as it is, or the one of `RULES` that {"name": ..., **settings} describes."""
-    if isinstance(rule, Mapping):
-        settings = dict(rule)
-        name = settings.pop("name", None)
-        if name == "custom":
-            raise ValueError("rule was your own, which files do not hold: pass it to load")
-        return RULES[checks.choice("rule's name", name, RULES)](**settings)
-    if isinstance(rule, type) or not all(hasattr(rule, x) for x in ("start", "step", "vjp")):
-        raise TypeError(f"rule must be an object with start, step and vjp, not {rule!r}")
-    return rule
 
 
 def _expect(what: str, actual: Any, like: Any) -> None:

@@ -9,7 +9,7 @@ from reference import adam
 from reference.backend import Array
 from reference.continual import predictor
 from reference.continual.classifier import Classifier, Examples, join
-from reference.continual.saving import Saved
+from reference.runtime.npz import Saved
 
 
 @dataclass(eq=False)

@@ -4,23 +4,23 @@ import copy
 import io
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass
-from functools import cached_property, partial
-from typing import Any, ClassVar, NamedTuple, Self
+from dataclasses import KW_ONLY, MISSING, dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from reference import adam, mlp
 from reference.backend import Array
-from reference.continual import losses, predictor, saving
-from reference.runtime import checks
-from reference.runtime.checkpoint import File
+from reference.continual import losses, predictor
+from reference.runtime import checks, columns, npz, settings
+from reference.runtime.columns import Names
+from reference.runtime.npz import File, Saved
+from reference.runtime.settings import adjustable, fixed
 
-Rules = dict[str, Callable[[str, Any], Any]]
-"""For each setting, a function of its name and a value that returns the clean value or raises."""
-BUILT_IN = "n_inputs", "n_classes", "widths", "latent", "rng"
-"""The settings that shape a classifier's arrays, and so cannot be assigned later."""
+VERSION = 1
+"""Of a classifier's file, which docs/continual.md describes."""
 CHANGED_IN_PLACE = "network", "moments", "generator"
 """Training only replaces a classifier's other attributes, or appends to them."""
 
@@ -50,46 +50,32 @@ class Classifier(ABC):
     (task-incremental learning). Without, it covers every class seen so far.
     """
 
-    n_inputs: int
+    n_inputs: int = fixed(MISSING, checks.integer)
     _: KW_ONLY
-    n_classes: int = 10
-    widths: Sequence[int] = (100, 100)
-    separate_heads: bool = False
-    optimizer: str = "adam"
-    learning_rate: float = 1e-3
-    batch_size: int = 32
-    epochs: int = 1
-    dtype: str = "float64"
-    rng: Any = None
+    n_classes: int = fixed(10, checks.integer)
+    widths: Sequence[int] = fixed((100, 100), checks.tuple_of(checks.integer))
+    separate_heads: bool = adjustable(False, checks.flag)
+    optimizer: str = adjustable("adam", checks.one_of("adam", "sgd"))
+    learning_rate: float = adjustable(1e-3, checks.number)
+    batch_size: int = adjustable(32, checks.integer)
+    epochs: int = adjustable(1, checks.integer)
+    dtype: str = adjustable("float64", lambda _, value: checks.float_dtype(value))
+    rng: Any = fixed(None, lambda _, value: value)
 
-    rules: ClassVar[Rules] = {
-        **dict.fromkeys(("n_inputs", "n_classes", "batch_size", "epochs"), checks.integer),
-        "widths": lambda name, ws: tuple(
-            checks.integer(name, w) for w in checks.sequence(name, ws)
-        ),
-        "separate_heads": checks.flag,
-        "optimizer": partial(checks.choice, options=("adam", "sgd")),
-        "learning_rate": checks.number,
-        "dtype": lambda _, value: checks.float_dtype(value),
-    }
+    _columns = cast(Names, None)  # Their names, once it has learned from a data frame.
 
     def __post_init__(self) -> None:
         checks.size("the network", mlp.count_parameters(self.sizes))
         (self.generator,) = checks.generators(self.rng, None)
-        self.classes = np.zeros((0, self.n_classes), bool)  # Those of each task so far.
         self.start()
+        self.classes: Array = np.zeros((0, self.n_classes), bool)  # Those of each task so far.
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """A setting is checked, and then takes effect and is saved, or else is refused by name."""
-        if name in self.rules:
-            value = self.rules[name](name, value)
-        if name in BUILT_IN and name in vars(self) and not np.array_equal(vars(self)[name], value):
-            raise AttributeError(
-                f"{name} cannot change once {type(self).__name__} is built: pass it to a new one"
-            )
-        converting = name == "dtype" and "classes" in vars(self) and value != self.dtype
-        object.__setattr__(self, name, value)
-        if converting:
+        settings.assign(self, name, value, built="classes" in vars(self))
+
+    def adjust(self, name: str, old: Any) -> None:
+        """Bring the state up to date with a setting's new value."""
+        if name == "dtype":
             self._convert()
 
     def __copy__(self) -> Self:
@@ -106,7 +92,7 @@ class Classifier(ABC):
 
         After an error or Ctrl-C, the classifier is as it was before the call.
         """
-        x, y = self._inputs(inputs), checks.finite_array("labels", labels)
+        (x, names), y = self._inputs(inputs), checks.finite_array("labels", labels)
         if y.shape != (len(x),) or not len(x):
             raise ValueError(f"a task needs inputs, and a label for each: {len(x)} and {y.shape}")
         if not (known := np.isin(y, np.arange(self.n_classes))).all():
@@ -118,6 +104,8 @@ class Classifier(ABC):
             self.classes = np.vstack([self.classes, np.isin(np.arange(self.n_classes), y)])
             with np.errstate(over="ignore", invalid="ignore"):  # `descend` reports these.
                 self.train(task)
+                self._check_weights()
+            self._columns = names
         except BaseException:
             self.__dict__ = before
             raise
@@ -125,28 +113,31 @@ class Classifier(ABC):
     def logits(self, inputs: ArrayLike, task: int | None = None) -> Array:
         """(N, n_inputs) -> (N, n_classes). A network that grows needs `task`, counted from 0."""
         with np.errstate(over="ignore", invalid="ignore"):
-            logits = self.outputs(self._inputs(inputs), task)
+            logits = self.outputs(self._inputs(inputs)[0], task)
         self._check_finite(logits)
         return logits
 
     def save(self, file: File) -> None:
         """Write everything to a .npz file. An earlier file is replaced whole or not at all."""
         shared = {
-            "settings": {k: rule(k, getattr(self, k)) for k, rule in self.rules.items()},
+            "settings": {k: check(k, getattr(self, k)) for k, check in self._checks().items()},
             "generator": self.generator.bit_generator.state,
+            "columns": self._columns,
             "classes": self.classes,
         }
-        saving.write(file, type(self).__name__, shared | self.state())
+        npz.write(file, type(self).__name__, VERSION, shared | self.state())
 
     @classmethod
     def load(cls, file: File) -> Self:
         """What `save` wrote, ready to go on bit for bit."""
         loaded = cls.__new__(cls)  # Without `start`, which would allocate on the header's word.
-        with saving.reading(file, cls.__name__) as saved:
-            for name in cls.rules:
-                setattr(loaded, name, saved.header["settings"][name])
+        with npz.reading(file, cls.__name__, VERSION) as saved:
+            stored = settings.from_file(cls, saved.header["settings"])
+            for name in cls._checks():
+                setattr(loaded, name, stored[name])
             loaded.rng, loaded.generator = None, np.random.default_rng()
             loaded.generator.bit_generator.state = saved.header["generator"]
+            loaded._columns = columns.stored(saved.header.get("columns"), loaded.n_inputs)
             loaded.classes = saved.read("classes", (None, loaded.n_classes), "bool")
             loaded.restore(saved)
         return loaded
@@ -160,7 +151,7 @@ class Classifier(ABC):
         """That state, as arrays and values that JSON can hold."""
 
     @abstractmethod
-    def restore(self, saved: saving.Saved) -> None:
+    def restore(self, saved: Saved) -> None:
         """Set it up from a file."""
 
     @abstractmethod
@@ -221,11 +212,11 @@ class Classifier(ABC):
             raise ValueError(f"task must be below {len(self.classes)}, the number learned so far")
         return number
 
-    def read_network(self, saved: saving.Saved, name: str, sizes: Sequence[int]) -> mlp.Network:
+    def read_network(self, saved: Saved, name: str, sizes: Sequence[int]) -> mlp.Network:
         """A network of these sizes, from a file."""
         return mlp.Network(saved.read(name, (mlp.count_parameters(sizes),), self.dtype), sizes)
 
-    def read_examples(self, saved: saving.Saved, of_each_task: bool = True) -> Examples:
+    def read_examples(self, saved: Saved, of_each_task: bool = True) -> Examples:
         """The examples in a file, which are of the tasks that have been learned."""
         inputs = saved.read("inputs", (None, self.n_inputs), self.dtype)
         labels, tasks = (saved.read(name, (len(inputs),), "int64") for name in ("labels", "tasks"))
@@ -234,24 +225,36 @@ class Classifier(ABC):
             raise ValueError("its examples do not belong to its tasks")
         return Examples(inputs, labels, tasks)
 
+    @classmethod
+    def _checks(cls) -> dict[str, checks.Check]:
+        """Of the settings that a file holds."""
+        return {name: s.check for name, s in settings.declared(cls).items() if name != "rng"}
+
     def _convert(self) -> None:
         """Bring every real array to `dtype`, by way of a file in memory."""
         state = self.state()
         real = [k for k, v in state.items() if isinstance(v, np.ndarray) and v.dtype.kind == "f"]
         state |= {name: state[name].astype(self.dtype) for name in real}
-        saving.write(file := io.BytesIO(), type(self).__name__, state)
-        with saving.reading(file, type(self).__name__) as saved:
+        npz.write(file := io.BytesIO(), type(self).__name__, VERSION, state)
+        with npz.reading(file, type(self).__name__, VERSION) as saved:
             self.restore(saved)
 
-    def _check_finite(self, values: Array) -> None:
+    def _check_weights(self) -> None:
+        """The last step can ruin them, with no later gradient to show it."""
+        for name, value in self.state().items():
+            if isinstance(value, np.ndarray) and value.dtype.kind == "f" and name != "second":
+                self._check_finite(np.vdot(value, value))  # Adam's second moments are squares.
+
+    def _check_finite(self, values: ArrayLike) -> None:
         if not np.isfinite(values).all():
             raise FloatingPointError(
                 f"{type(self).__name__} diverged on task {len(self.classes) - 1}: "
                 "lower its rates or any penalty's strength, or scale the inputs down"
             )
 
-    def _inputs(self, inputs: ArrayLike) -> Array:
+    def _inputs(self, inputs: ArrayLike) -> tuple[Array, Names]:
+        inputs, names = columns.by_name("inputs", inputs, self._columns, self.n_inputs, self.dtype)
         array = checks.finite_array("inputs", inputs, self.dtype)
         if array.ndim != 2 or array.shape[1] != self.n_inputs:
             raise ValueError(f"inputs must have shape (N, {self.n_inputs}), not {array.shape}")
-        return np.ascontiguousarray(array)  # BLAS rounds differently on other layouts.
+        return np.ascontiguousarray(array), names  # BLAS rounds differently on other layouts.

@@ -4,17 +4,18 @@ Each finished task leaves an anchor θ*, and a spring on each parameter as stiff
 """
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from reference.backend import Array
 from reference.continual import losses, predictor
 from reference.continual.baselines import FineTuning
-from reference.continual.classifier import Examples, Rules
-from reference.continual.saving import Saved
+from reference.continual.classifier import Examples
 from reference.mlp import Network
 from reference.runtime import checks
+from reference.runtime.npz import Saved
+from reference.runtime.settings import adjustable
 
 
 def fisher(network: Network, inputs: Array, active: Array | bool = True) -> Array:
@@ -49,13 +50,8 @@ def penalty_gradient(parameters: Array, anchors: Array, fishers: Array, strength
 class EWC(FineTuning):
     """Fine-tuning plus the penalty. Plain descent on it diverges once rate · λ · Σₖ Fₖᵢ > 2."""
 
-    strength: float = 100.0
-    fisher_samples: int = 1000
-
-    rules: ClassVar[Rules] = FineTuning.rules | {
-        "strength": checks.number,
-        "fisher_samples": checks.integer,
-    }
+    strength: float = adjustable(100.0, checks.number)
+    fisher_samples: int = adjustable(1000, checks.integer)
 
     def start(self) -> None:
         super().start()

@@ -5,16 +5,17 @@ g is the gradient on the current batch, and row k of G the gradient on all of ta
 """
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from reference.backend import Array
 from reference.continual import quadratic
 from reference.continual.baselines import FineTuning
-from reference.continual.classifier import Examples, Rules, join
-from reference.continual.saving import Saved
+from reference.continual.classifier import Examples, join
 from reference.runtime import checks
+from reference.runtime.npz import Saved
+from reference.runtime.settings import adjustable
 
 
 def multipliers(gradient: Array, memory_gradients: Array, margin: float, ridge: float) -> Array:
@@ -47,15 +48,9 @@ class GEM(FineTuning):
     Their ring buffer ends up with the last examples of a shuffled task: a uniform sample, as here.
     """
 
-    memories: int = 256
-    margin: float = 0.5
-    ridge: float = 1e-3
-
-    rules: ClassVar[Rules] = FineTuning.rules | {
-        "memories": checks.integer,
-        "margin": checks.number,
-        "ridge": checks.number,
-    }
+    memories: int = adjustable(256, checks.integer)
+    margin: float = adjustable(0.5, checks.number)
+    ridge: float = adjustable(1e-3, checks.number)
 
     def start(self) -> None:
         super().start()

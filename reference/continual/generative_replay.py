@@ -6,7 +6,7 @@ labels them. On task t, both learn from real data with weight 1/t, and from thos
 
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -14,18 +14,17 @@ from reference import adam, mlp
 from reference.backend import Array
 from reference.continual import losses, predictor, vae
 from reference.continual.baselines import FineTuning
-from reference.continual.classifier import Examples, Rules, join
-from reference.continual.saving import Saved
+from reference.continual.classifier import Examples, join
 from reference.runtime import checks
+from reference.runtime.npz import Saved
+from reference.runtime.settings import fixed
 
 
 @dataclass(eq=False, kw_only=True)
 class GenerativeReplay(FineTuning):
     """The VAE has the classifier's widths and optimiser, and codes of `latent` numbers."""
 
-    latent: int = 100
-
-    rules: ClassVar[Rules] = FineTuning.rules | {"latent": checks.integer}
+    latent: int = fixed(100, checks.integer)
 
     def start(self) -> None:
         sizes = vae.sizes(self.n_inputs, self.widths, self.latent)

@@ -5,16 +5,15 @@ before this task began. The paper's warm-up of the new head is left out.
 """
 
 from dataclasses import dataclass
-from functools import partial
-from typing import ClassVar
 
 import numpy as np
 
 from reference.backend import Array
 from reference.continual import losses, predictor
 from reference.continual.baselines import FineTuning
-from reference.continual.classifier import Examples, Rules
+from reference.continual.classifier import Examples
 from reference.runtime import checks
+from reference.runtime.settings import adjustable
 
 
 def distillation_gradient(logits: Array, recorded: Array, temperature: float) -> Array:
@@ -30,13 +29,8 @@ def distillation_gradient(logits: Array, recorded: Array, temperature: float) ->
 class LwF(FineTuning):
     """Descends the new task's loss plus λ times each old head's distillation loss, with no T²."""
 
-    strength: float = 1.0
-    temperature: float = 2.0
-
-    rules: ClassVar[Rules] = FineTuning.rules | {
-        "strength": checks.number,
-        "temperature": partial(checks.number, interval="(0, inf)"),
-    }
+    strength: float = adjustable(1.0, checks.number)
+    temperature: float = adjustable(2.0, checks.positive)
 
     def train(self, task: Examples) -> None:
         recorded = predictor.outputs(self.network, task.inputs)

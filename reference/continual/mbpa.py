@@ -5,8 +5,7 @@ in the memory, answers with the copy, and throws it away.
 """
 
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +13,11 @@ from reference import mlp
 from reference.backend import Array
 from reference.continual import predictor
 from reference.continual.baselines import FineTuning
-from reference.continual.classifier import Examples, Rules, join
-from reference.continual.saving import Saved
+from reference.continual.classifier import Examples, join
 from reference.mlp import Network
 from reference.runtime import checks
+from reference.runtime.npz import Saved
+from reference.runtime.settings import adjustable
 
 CHUNK = 2**19
 """About how many adapted parameters exist at once. Each query has its own copy of W."""
@@ -37,20 +37,13 @@ class MbPA(FineTuning):
     "drifting" the live ones, and "random" draws neighbours with no regard to the input.
     """
 
-    replay_every: int = 10_000
-    replay_size: int = 100
-    neighbours: int = 32
-    local_steps: int = 30
-    local_rate: float = 1e-3
-    proximity: float = 1e-3
-    keys: str = "frozen"
-
-    rules: ClassVar[Rules] = FineTuning.rules | {
-        **dict.fromkeys(("replay_every", "neighbours"), checks.integer),
-        **dict.fromkeys(("replay_size", "local_steps"), partial(checks.integer, least=0)),
-        **dict.fromkeys(("local_rate", "proximity"), checks.number),
-        "keys": partial(checks.choice, options=("frozen", "drifting", "random")),
-    }
+    replay_every: int = adjustable(10_000, checks.integer)
+    replay_size: int = adjustable(100, checks.count)
+    neighbours: int = adjustable(32, checks.integer)
+    local_steps: int = adjustable(30, checks.count)
+    local_rate: float = adjustable(1e-3, checks.number)
+    proximity: float = adjustable(1e-3, checks.number)
+    keys: str = adjustable("frozen", checks.one_of("frozen", "drifting", "random"))
 
     def start(self) -> None:
         super().start()
@@ -59,10 +52,9 @@ class MbPA(FineTuning):
         self.memory_keys: list[Array] = []
         self.since_replay = 0
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        was_drifting = self.keys == "drifting"
-        super().__setattr__(name, value)
-        if name == "keys" and was_drifting != (value == "drifting") and "memory" in vars(self):
+    def adjust(self, name: str, old: Any) -> None:
+        super().adjust(name, old)
+        if name == "keys" and "drifting" in (old, self.keys):
             self.memory_keys = [self.encode(part.inputs) for part in self.memory]
 
     def encode(self, inputs: Array) -> Array:

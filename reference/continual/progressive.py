@@ -16,8 +16,8 @@ from reference import mlp
 from reference.backend import Array, outer_sum
 from reference.continual import predictor
 from reference.continual.classifier import Classifier, Examples
-from reference.continual.saving import Saved
 from reference.runtime import checks
+from reference.runtime.npz import Saved
 
 
 def lateral_shapes(sizes: tuple[int, ...], n_earlier: int) -> list[tuple[int, int]]:

@@ -7,18 +7,19 @@ answered by the slice of the network that existed when it was learned.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from reference import adam, mlp
 from reference.backend import Array
 from reference.continual import losses, predictor
-from reference.continual.classifier import Classifier, Examples, Rules
+from reference.continual.classifier import Classifier, Examples
 from reference.continual.controller import Controller
-from reference.continual.saving import Saved
 from reference.mlp import Layer, Network
 from reference.runtime import checks
+from reference.runtime.npz import Saved
+from reference.runtime.settings import adjustable
 
 CONTROLLER_WIDTH = 32
 VALIDATION_SHARE = 0.2
@@ -64,15 +65,10 @@ def reinforce(
 class RCL(Classifier):
     """The reward is the validation accuracy less `unit_cost` a unit. The best trial is kept."""
 
-    trials: int = 50
-    most_units: int = 29
-    unit_cost: float = 1e-4
-    controller_rate: float = 0.03
-
-    rules: ClassVar[Rules] = Classifier.rules | {
-        **dict.fromkeys(("trials", "most_units"), checks.integer),
-        **dict.fromkeys(("unit_cost", "controller_rate"), checks.number),
-    }
+    trials: int = adjustable(50, checks.integer)
+    most_units: int = adjustable(29, checks.integer)
+    unit_cost: float = adjustable(1e-4, checks.number)
+    controller_rate: float = adjustable(0.03, checks.number)
 
     def start(self) -> None:
         self.check_room(self.sizes)

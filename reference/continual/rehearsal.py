@@ -1,24 +1,22 @@
 """Rehearsal: keep a bounded sample of the earlier tasks, and make half of each batch from it."""
 
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from reference.continual.baselines import FineTuning
-from reference.continual.classifier import Examples, Rules, join
-from reference.continual.saving import Saved
+from reference.continual.classifier import Examples, join
 from reference.runtime import checks
+from reference.runtime.npz import Saved
+from reference.runtime.settings import adjustable
 
 
 @dataclass(eq=False, kw_only=True)
 class Rehearsal(FineTuning):
     """Fine-tuning on each batch together with as many examples drawn from the memory."""
 
-    memories: int = 1100
-
-    rules: ClassVar[Rules] = FineTuning.rules | {"memories": partial(checks.integer, least=0)}
+    memories: int = adjustable(1100, checks.count)
 
     def start(self) -> None:
         super().start()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from math import floor
+from typing import Any
 
 import numpy as np
 
@@ -10,25 +11,26 @@ from reference import adam, baselines, mlp
 from reference.backend import Array
 from reference.model import Arrays
 from reference.runtime import checks, preview
-from reference.runtime.learner import WindowLearner
-from reference.runtime.oml import Algorithm1
-from reference.runtime.preview import PreviewStep
+from reference.runtime.learner import Learner
+from reference.runtime.online_head import OnlineHeadLearner
+from reference.runtime.settings import adjustable, fixed
 from reference.window import Trace
 
 
 @dataclass(eq=False, kw_only=True)
-class OnlineSGD(WindowLearner[baselines.Fit]):
+class OnlineSGD(Learner):
     """Adam moves the network and the head down  e² + ω ‖W‖₁  at every step.
 
     With k > 1 it waits for k steps and takes their mean, which the thesis does not do.
     """
 
     k: int = 1
-    l1: float = 1e-3
+    l1: float = adjustable(1e-3, checks.number)
 
-    adjustable = (*WindowLearner.adjustable, "l1")
-    refused = WindowLearner.refused | dict.fromkeys(
-        ("step_size", "rule_learning_rate", "rule_scale", "clip"), "OnlineSGD has no such setting"
+    rebuilt = Learner.rebuilt | {"model", "grad_network"}
+    refused = Learner.refused | dict.fromkeys(
+        ("step_size", "rule_learning_rate", "rule_scale", "clip", "max_gain"),
+        "OnlineSGD has no such setting",
     )
 
     def unroll(self, states: Array, targets: Array) -> baselines.Fit:
@@ -46,46 +48,44 @@ class OnlineSGD(WindowLearner[baselines.Fit]):
     def set_head_weights(self, new: Arrays) -> None:
         self.model.head[...] = new["head"]
 
-    def first_preview_step(self) -> PreviewStep:
-        return partial(preview.head_step, self.layers(), self.model.head, None)
-
-    def check(self) -> None:
-        super().check()
-        self.l1 = checks.number("l1", self.l1)
+    def first_preview_step(self) -> preview.PreviewStep:
+        return partial(preview.head_step, self.layers(), self.model.head, None, None)
 
     def start_weights(self) -> dict[str, adam.Moments]:
-        self.model = baselines.Regressor(self.draw_network(self.sizes()), self.draw_head())
+        self.model = baselines.Regressor(self.draw_network(), self.draw_head())
         self.grad_network = self.model.network.zeros_like()
         return {name: adam.start(array) for name, array in self.model.arrays().items()}
 
-    def weight_arrays(self) -> Arrays:
-        return self.model.arrays() | self.descent.arrays()
+    def arrays(self) -> Arrays:
+        return super().arrays() | self.model.arrays() | self.descent.arrays()
 
 
-class RandomRLN(Algorithm1):
+class RandomRLN(OnlineHeadLearner):
     """The network stays as it was drawn. γ and ω follow the meta-gradient, as in OML."""
 
     def learn(self, trace: Trace) -> None:
         baselines.random_rln(self.model, self.descent, trace)
 
-    def rates_in_use(self) -> dict[str, bool]:
-        used = super().rates_in_use()
-        return used | {"learning_rate": used["learning_rate"] and self.rule_learning_rate is None}
+    def idle_settings(self) -> dict[str, str]:
+        return super().idle_settings() | idle_without_a_network(self)
+
+
+def idle_without_a_network(learner: Learner) -> dict[str, str]:
+    """Where only γ and ω learn, a rate of their own leaves nothing for `learning_rate` to move."""
+    return {} if learner.rule_rate() is None else {"learning_rate": "rule_learning_rate is given"}
 
 
 @dataclass(eq=False, kw_only=True)
-class ERRLN(Algorithm1):
+class ERRLN(OnlineHeadLearner):
     """Random-RLN, whose network also learns from the latest `buffer_size` samples.
 
     After each window come `update_ratio` updates for each of its steps. Each is regression on a
     batch drawn with replacement, through the current head, and moves only the network.
     """
 
-    buffer_size: int = 1000
-    batch_size: int = 16
-    update_ratio: float = 1.0
-
-    adjustable = (*Algorithm1.adjustable, "batch_size", "update_ratio")
+    buffer_size: int = fixed(1000, checks.integer)
+    batch_size: int = adjustable(16, checks.integer)
+    update_ratio: float = adjustable(1.0, checks.number)
 
     def learn(self, trace: Trace) -> None:
         self.remember(self.k)
@@ -105,23 +105,16 @@ class ERRLN(Algorithm1):
 
     def recall(self) -> tuple[Array, Array]:
         """The batches that are now due: states (updates, R, B, n) and targets (updates, R, B)."""
-        due = floor(self.update_ratio * self.steps) - floor(
-            self.update_ratio * (self.steps - self.k)
-        )
+        ratio = self.update_ratio
+        due = floor(ratio * self.steps) - floor(ratio * (self.steps - self.k))
         stored = min(self.steps, self.buffer_size)
         draws = [rng.integers(stored, size=(due, self.batch_size)) for rng in self.rngs]
         runs, slots = self.xp.arange(len(draws))[:, None], self.xp.asarray(np.stack(draws, axis=1))
         return self.buffer_states[runs, slots], self.buffer_targets[runs, slots]
 
-    def check(self) -> None:
-        super().check()
-        self.buffer_size = checks.integer("buffer_size", self.buffer_size)
-        self.batch_size = checks.integer("batch_size", self.batch_size)
-        self.update_ratio = checks.number("update_ratio", self.update_ratio)
-
-    def adjust(self) -> None:
+    def adjust(self, name: str, old: Any) -> None:
         self._check_sizes()
-        super().adjust()
+        super().adjust(name, old)
 
     def start(self) -> None:
         self._check_sizes()

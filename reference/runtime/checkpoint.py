@@ -1,38 +1,23 @@
-"""Saving and loading, for every learner and stream. docs/formats.md describes the file."""
+"""Saving, loading and copying, for every learner and stream. docs/formats.md has the file."""
 
 import copy
-import json
-import os
-import zipfile
-from contextlib import nullcontext
 from dataclasses import KW_ONLY, InitVar, dataclass, fields
-from typing import IO, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
-import numpy as np
+from reference.model import Arrays
+from reference.runtime import checks, device, npz, settings
+from reference.runtime.npz import DAMAGE, CheckpointError, File
 
-from reference.backend import Array
-from reference.runtime import checks, device, npz
-
+__all__ = ["DAMAGE", "CheckpointError", "File", "Resumable"]
 VERSION = 1
-MAX_HEADER_BYTES = 2**26
-DAMAGE = (
-    zipfile.BadZipFile, NotImplementedError, RecursionError,
-    ValueError, TypeError, LookupError, OverflowError,
-)  # fmt: skip
-
-File = str | os.PathLike[str] | IO[bytes]
-
-
-class CheckpointError(ValueError):
-    """A file is damaged, holds something else, or comes from a later release."""
 
 
 @dataclass(eq=False)
 class Resumable:
     """One run (`rng`) or several (`seeds`), described whole by settings, arrays and counters.
 
-    A subclass's dataclass fields are its settings. `check` cleans them, and `start` builds the
-    state that `arrays` and `counters` list. Inside, every array has a first axis of runs.
+    A subclass's dataclass fields are its settings, and `start` builds the state that `arrays` and
+    `counters` list. Inside, every array has a first axis of runs.
     """
 
     _: KW_ONLY
@@ -41,12 +26,11 @@ class Resumable:
 
     counters: ClassVar[tuple[str, ...]] = ("steps",)
     """Attributes that JSON can hold."""
-    starting_settings: ClassVar[tuple[str, ...]] = ()
-    """Settings that are built into the arrays, so that `load` cannot replace them."""
-    adjustable: ClassVar[tuple[str, ...]] = ()
-    """Settings that may be assigned at any time."""
-    refused: ClassVar[dict[str, str]] = {}
-    """Other names that a user might assign in vain, and what to do instead."""
+    rebuilt: ClassVar[set[str]] = {"rngs", "runs", "_built"}
+    """The other attributes that are ours, if they are not among `arrays` as they stand."""
+    refused: ClassVar[dict[str, str]] = dict.fromkeys(("rng", "seeds"), "pass it to a new one")
+    """Names that a user might assign in vain, and what to do instead."""
+    _built = False
 
     def __post_init__(self, rng: Any, seeds: Any) -> None:
         self.check()
@@ -57,41 +41,22 @@ class Resumable:
         self._built = True
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """A setting takes effect from the next step and is saved, or else is refused by name."""
-        if name in self.refused:
+        if self._built and name in self.refused:
             raise AttributeError(f"{name} cannot be assigned: {self.refused[name]}")
         if name == "steps":
-            value = checks.integer(name, value, least=0)
-        if name not in self.__dataclass_fields__ or not vars(self).get("_built"):
-            object.__setattr__(self, name, value)
-            return
-        changed = self._checked(vars(self) | {name: value})
-        if name in self.starting_settings:
-            raise AttributeError(f"{name} cannot change: it is a starting value. See set_weights")
-        if name in ("rng", "seeds") or (
-            name not in self.adjustable and getattr(changed, name) != getattr(self, name)
-        ):
-            raise AttributeError(
-                f"{name} cannot change once {type(self).__name__} is built: pass it to a new one. "
-                f"These can: {', '.join(self.adjustable)}"
-            )
-        changed.adjust()
-        vars(self).update(vars(changed) | {"_built": True})
-
-    def adjust(self) -> None:
-        """Bring whatever was built from the `adjustable` settings up to date."""
+            value = checks.count(name, value)
+        settings.assign(self, name, value, self._built)
 
     def check(self) -> None:
-        """Replace each setting with its clean value, or raise."""
-
-    def check_counters(self) -> None:
-        """Raise if counters from a file cannot be right."""
-        checks.integer("steps", self.steps, least=0)
+        """Raise if settings that each pass their own check do not fit together."""
 
     def start(self) -> None:
         """Build the state before the first step."""
 
-    def arrays(self) -> dict[str, Array]:
+    def adjust(self, name: str, old: Any) -> None:
+        """Bring the state up to date with a setting's new value, or raise and change nothing."""
+
+    def arrays(self) -> Arrays:
         """Every array of the state, by name; not copies."""
         return {}
 
@@ -104,108 +69,99 @@ class Resumable:
 
     def settings(self) -> dict[str, Any]:
         """The arguments that build this again."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {field.name: getattr(self, field.name) for field in fields(self) if field.init}
 
     def stored_settings(self) -> dict[str, Any]:
         """The settings in a form that JSON can hold. Where to compute is the reader's choice."""
         return {name: value for name, value in self.settings().items() if name != "backend"}
 
-    def save(self, file: File) -> None:
-        """Write everything to a .npz file. An earlier file is replaced whole or not at all."""
-        header: dict[str, Any] = {"version": VERSION, "class": type(self).__name__}
-        header |= {"settings": self.stored_settings(), **self._progress()}
-        write(file, header, device.gather(self.arrays()))
-
     @classmethod
-    def load(cls, file: File, **settings: Any) -> Self:
-        """What `save` wrote, ready to go on bit for bit. `settings` replace the saved ones."""
-        try:
-            with zipfile.ZipFile(file) as archive:
-                header = read_header(archive, cls.__name__, VERSION)
-                for name in settings.keys() & set(cls.starting_settings):
-                    if settings[name] != header["settings"].get(name, getattr(cls, name)):
-                        raise ValueError(f"{name} is part of the saved state, and cannot change")
-                if unknown := settings.keys() - cls.__dataclass_fields__.keys():
-                    raise ValueError(f"{cls.__name__} has no setting {', '.join(sorted(unknown))}")
-                # Adam's moments go with the saved betas, so new ones are assigned afterwards.
-                later = {name: settings[name] for name in settings.keys() & {"betas"}}
-                merged = header["settings"] | {x: settings[x] for x in settings.keys() - later}
-                n_runs = len(header["generators"])
-                for name, shape in cls._checked(merged).shapes_to_check(n_runs).items():
-                    _read(archive, name, shape)
-                loaded = cls.__new__(cls)
-                loaded._restore(merged, header)
-                likes = device.gather(loaded.arrays()).items()
-                stored = {name: _read(archive, name, x.shape, x.dtype.name) for name, x in likes}
-                device.scatter(loaded.arrays(), stored)
-                for name, value in later.items():
-                    setattr(loaded, name, value)
-        except (*DAMAGE, AttributeError) as error:
-            changes = f" with other {', '.join(settings)}" * bool(settings)
-            raise CheckpointError(f"cannot load {file}{changes}: {error}") from error
-        return loaded
+    def read_settings(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """The arguments that build again what was stored with these settings."""
+        return settings.from_file(cls, stored)
 
-    @classmethod
-    def _checked(cls, attributes: dict[str, Any]) -> Self:
-        """An object with these attributes and clean settings, for which nothing is allocated."""
-        shell = object.__new__(cls)
-        vars(shell).update(attributes | {"_built": False})
-        shell.check()
-        return shell
+    def own_attributes(self) -> dict[str, Any]:
+        """What a user or a subclass has added. A copy or a pickle holds it, and a file does not."""
+        ours, arrays = {*self.settings(), *self.counters, *self.rebuilt}, self.arrays().values()
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ours and not any(value is array for array in arrays)
+        }
 
-    def _progress(self) -> dict[str, Any]:
+    def progress(self) -> dict[str, Any]:
+        """The state that is not in arrays."""
         return {
             "batched": bool(self.runs),
             "generators": [rng.bit_generator.state for rng in self.rngs],
             "counters": {name: getattr(self, name) for name in self.counters},
         }
 
-    def _restore(self, settings: dict[str, Any], progress: dict[str, Any]) -> None:
-        seeds = range(len(progress["generators"])) if progress["batched"] else None
-        type(self).__init__(self, **settings, seeds=seeds)
+    def resume(self, progress: dict[str, Any], arrays: Arrays) -> None:
+        """Take a stored state in place of the one before the first step, if it can be right."""
         for rng, state in zip(self.rngs, progress["generators"], strict=True):
             rng.bit_generator.state = state
+        device.scatter(self.arrays(), arrays)
         for name in self.counters:
             setattr(self, name, copy.deepcopy(progress["counters"][name]))
-        self.check_counters()
 
-    # Plain copying or pickling would cut the layers loose from the vector that they are views of.
+    def save(self, file: File) -> None:
+        """Write everything to a .npz file. An earlier file is replaced whole or not at all."""
+        header = {"settings": self.stored_settings(), **self.progress()}
+        npz.write(file, type(self).__name__, VERSION, header | device.gather(self.arrays()))
+
+    @classmethod
+    def load(cls, file: File, **changes: Any) -> Self:
+        """What `save` wrote, ready to go on bit for bit. `changes` replace saved settings."""
+        other = f" with other {', '.join(changes)}" * bool(changes)
+        with npz.reading(file, cls.__name__, VERSION, other) as saved:
+            header, old = saved.header, cls.read_settings(saved.header["settings"])
+            plan = cls._planned(old, changes)
+            for name, shape in plan.shapes_to_check(len(header["generators"])).items():
+                saved.read(name, shape)
+            loaded = cls(**old | changes, seeds=_seeds(header))
+            likes = device.gather(loaded.arrays()).items()
+            arrays = {name: saved.read(name, x.shape, x.dtype.name) for name, x in likes}
+            loaded.resume(header, arrays)
+            for name in changes.keys() & old.keys() & set(settings.of_kind(cls, "adjustable")):
+                if _listed(getattr(loaded, name)) != old[name]:
+                    loaded.adjust(name, old[name])
+        return loaded
+
+    @classmethod
+    def _planned(cls, old: dict[str, Any], changes: dict[str, Any]) -> Self:
+        """An object with checked settings, for which nothing is allocated."""
+        if unknown := (old | changes).keys() - {field.name for field in fields(cls)}:
+            raise ValueError(f"{cls.__name__} has no setting {', '.join(sorted(unknown))}")
+        plan = cls.__new__(cls)
+        for name, value in (old | changes).items():
+            setattr(plan, name, value)
+        for name in changes.keys() & set(settings.of_kind(cls, "fixed", "starting")):
+            if _listed(getattr(plan, name)) != _listed(was := old.get(name, getattr(cls, name, 0))):
+                raise ValueError(f"{name} is {was} in the saved state, and cannot change")
+        plan.check()
+        return plan
+
     def __getstate__(self) -> tuple[Any, ...]:
-        return self.settings(), self._progress(), device.gather(self.arrays())
+        progress = self.progress() | {"attributes": self.own_attributes()}
+        return self.settings(), progress, device.gather(self.arrays())
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        settings, progress, arrays = state
-        self._restore(settings, progress)
-        device.scatter(self.arrays(), arrays)
+        stored, progress, arrays = state
+        if "attributes" in progress:  # A subclass's `__init__` may take anything, and is skipped.
+            vars(self).update(self.read_settings(stored) | progress["attributes"])
+            Resumable.__post_init__(self, None, _seeds(progress))
+            vars(self).update(progress["attributes"])
+        else:
+            type(self).__init__(self, **self.read_settings(stored), seeds=_seeds(progress))
+        self.resume(progress, arrays)
 
 
-def write(file: File, header: dict[str, Any], arrays: dict[str, Array]) -> None:
-    """A .npz file of these arrays, and of the JSON that `read_header` reads."""
-    members: dict[str, Any] = {**arrays}
-    members["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
-    with npz.replacing(file) if isinstance(file, str | os.PathLike) else nullcontext(file) as out:
-        np.savez(out, **members)
+def _seeds(progress: dict[str, Any]) -> range | None:
+    """As many as there were runs. Their generators get the stored states."""
+    return range(len(progress["generators"])) if progress["batched"] else None
 
 
-def read_header(archive: zipfile.ZipFile, class_name: str, version: int) -> dict[str, Any]:
-    """The JSON in a file's array `header`, if it is of this class and format."""
-
-    def accept(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-        if dtype != np.uint8 or len(shape) != 1 or not 0 < shape[0] <= MAX_HEADER_BYTES:
-            raise ValueError(f"its header is {shape} of {dtype}, not a short text")
-
-    header = json.loads(npz.read_member(archive, "header", accept).tobytes())
-    if header["version"] != version:
-        raise ValueError(f"it has format {header['version']}; this release reads format {version}")
-    if header["class"] != class_name:
-        raise ValueError(f"it was saved by {header['class']}, not by {class_name}")
-    return header
-
-
-def _read(archive: zipfile.ZipFile, name: str, shape: tuple[int, ...], dtype: str = "") -> Array:
-    def accept(found_shape: tuple[int, ...], found_dtype: np.dtype[Any]) -> None:
-        if found_shape != shape or found_dtype.name != (dtype or found_dtype.name):
-            wanted = f"{shape} of {dtype}" if dtype else shape
-            raise ValueError(f"{name} is {found_shape} of {found_dtype}, not {wanted}")
-
-    return npz.read_member(archive, name, accept)
+def _listed(value: Any) -> Any:
+    """As JSON gives it back."""
+    return list(value) if isinstance(value, tuple) else value

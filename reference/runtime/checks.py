@@ -3,8 +3,9 @@
 import math
 import numbers
 import reprlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ from reference.backend import Array, namespace
 
 MAX_NUMBERS = 2**30
 """The most numbers in any one array that a setting can call for: 4 GB in float32."""
+
+Check = Callable[[str, Any], Any]
+"""A function of a name and a value."""
 
 
 class MissingValueError(ValueError, TypeError):
@@ -68,6 +72,29 @@ def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
+
+
+def within(interval: str) -> Check:
+    """The check of a number in this interval."""
+    return partial(number, interval=interval)
+
+
+def one_of(*options: str) -> Check:
+    """The check of a choice among these."""
+    return partial(choice, options=options)
+
+
+def optional(check: Check) -> Check:
+    """The same check, which also lets None pass."""
+    return lambda name, value: None if value is None else check(name, value)
+
+
+def tuple_of(check: Check, length: int | None = None) -> Check:
+    """The check of a `sequence` whose items each pass this one."""
+    return lambda name, values: tuple(check(name, x) for x in sequence(name, values, length))
+
+
+positive, probability, count = within("(0, inf)"), within("[0, 1]"), partial(integer, least=0)
 
 
 def float_dtype(value: Any) -> str:

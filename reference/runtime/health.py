@@ -1,12 +1,16 @@
 """Noticing that a run overshoots or diverges, and saying so once."""
 
+import os
 import sys
 import warnings
+import zipfile
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
 from reference.backend import Array, to_host
+from reference.runtime import npz
 
 BLOW_UP = 100
 """A run has diverged once an error exceeds this many times the scale of its stream so far."""
@@ -15,10 +19,11 @@ STATE_SHARE = 0.1
 
 An untrained network's predictions are about as large as its inputs, and that is no divergence.
 """
+LEARNERS = "reference.runtime", "reference.beyond"
 
 
 class OvershootWarning(RuntimeWarning):
-    """An update of the head made its own error larger."""
+    """An update of the head made its own error larger, or would have but for the guard."""
 
 
 class DivergenceWarning(RuntimeWarning):
@@ -33,6 +38,10 @@ class Health:
         self.overshot_at = np.full(n_runs, -1, np.int64)
         self.diverged_at = np.full(n_runs, -1, np.int64)
 
+    def is_watching(self) -> bool:
+        """Whether a gain above 1 can still be news."""
+        return -1 in self.overshot_at.tolist()
+
     def observe(
         self,
         first_step: int,
@@ -40,10 +49,11 @@ class Health:
         predictions: Array,
         gains: Array,
         likely_causes: Callable[[int], list[str]],
+        bare_rule: str | None = None,
     ) -> None:
         """Look at a piece of the stream, (R, T, n) and (R, T), and warn of anything new.
 
-        `likely_causes(step)` names the settings that may be to blame for trouble at that step.
+        The last three arguments are from the `Learner`'s methods of those names.
         """
         (states, targets), gains = stream, to_host(gains)
         errors = abs(to_host(predictions - targets))
@@ -63,17 +73,53 @@ class Health:
         ends = np.where(self.diverged_at < 0, gains.shape[1], self.diverged_at - first_step)
         if (overshot := [(t, run) for run, t in overshot if t <= ends[run]]) and not warned:
             t, run = min(overshot)
-            what = f"run {run} overshoots at step {first_step + t}"
-            advice = _overshoot(gains[run, t : ends[run] + 1], likely_causes(first_step + t))
-            _warn(OvershootWarning(f"{what}: {advice}"))
+            step, ahead = first_step + t, gains[run, t : ends[run] + 1]
+            if bare_rule:
+                news = f"was about to overshoot at step {step}, {_lowered(ahead[0], bare_rule)}"
+            else:
+                news = f"overshoots at step {step}: {_overshoot(ahead, likely_causes(step))}"
+            warn(OvershootWarning(f"run {run} {news}"))
         for run, t in diverged:
             step = first_step + t
             cause = f"{' or '.join([*likely_causes(step), 'the scale of the states'])} is too large"
-            if 0 <= (first := int(self.overshot_at[run])) <= step:
+            if not bare_rule and 0 <= (first := int(self.overshot_at[run])) <= step:
                 remedy = " or ".join(["step_size", *likely_causes(first)])
                 cause = f"the head overshot, first at step {first}; lower {remedy}"
             what = f"run {run} diverged at step {step}, with an error of {errors[run, t]:.3g}"
-            _warn(DivergenceWarning(f"{what}. Likely cause: {cause}."))
+            warn(DivergenceWarning(f"{what}. Likely cause: {cause}."))
+
+
+def spare(path: str | os.PathLike[str], diverged: Array) -> None:
+    """Refuse to write runs that have `diverged`, (R,), over a checkpoint in which they had not."""
+    if not diverged.any() or not Path(path).is_file():
+        return
+    try:
+        with zipfile.ZipFile(path) as archive:
+            good = npz.Saved(archive).read("diverged_at", (None,), "int64", 2**24) < 0
+    except npz.DAMAGE:
+        return
+    if (good & diverged if len(good) == len(diverged) else good).any():
+        raise npz.CheckpointError(
+            f"{_runs(diverged)} diverged, and {path} holds a checkpoint that had not, so it is "
+            "kept. Go on from that with lower rates, or save this under another name"
+        )
+
+
+def recall(diverged: Array) -> None:
+    """Say that a learner which is now opened had runs that `diverged`, (R,)."""
+    if diverged.any():
+        warn(DivergenceWarning(f"{_runs(diverged)} had diverged before this learner was stored"))
+
+
+def _runs(chosen: Array) -> str:
+    return f"run {' and '.join(map(str, np.flatnonzero(chosen)))}"
+
+
+def _lowered(divisor: float, bare_rule: str) -> str:
+    return (
+        f"so its step_size was divided by {divisor:.2g} for good, and will be lowered again as "
+        f"needed. For the thesis's bare rule, pass {bare_rule}."
+    )
 
 
 def _overshoot(gains: Array, rates: list[str]) -> str:
@@ -85,16 +131,15 @@ def _overshoot(gains: Array, rates: list[str]) -> str:
     if rates:
         remedy += f" If learning made the sum grow, lower {' or '.join(rates)}."
     return (
-        f"the sum of step_size * feature^2 is {gains[0]:.3g}, and above 1 an unclipped update "
-        f"makes its own error larger. {remedy} "
-        "For data in any units, reference.estimators has learners that never overshoot."
+        f"the sum of step_size * feature^2 is {gains[0]:.3g}, and above 1 an "
+        f"unclipped update makes its own error larger. {remedy} Or leave max_gain at its default."
     )
 
 
-def _warn(warning: Warning) -> None:
-    """Point at the line that called into this package."""
+def warn(warning: Warning) -> None:
+    """Point at the line that called into a learner."""
     level = 2
-    while sys._getframe(level - 1).f_globals.get("__package__") == __package__:
+    while sys._getframe(level - 1).f_globals.get("__package__") in LEARNERS:
         level += 1
     warnings.warn(warning, stacklevel=level)
 

@@ -1,48 +1,92 @@
-"""What every learner has: a network, an optimiser, their settings, and weights for the user."""
+"""What every learner has: a network, an optimiser, an open window, and the ways to use them."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, TypeAlias
+from dataclasses import KW_ONLY, MISSING, dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference import adam, backend, mlp
-from reference.backend import Array, to_host
+from reference import adam, mlp
+from reference.backend import Array, dot, namespace, to_host
 from reference.model import Arrays, Optimizer
-from reference.runtime import checks, device, interrupts, named_weights
-from reference.runtime.windows import StreamCutter, T
+from reference.runtime import checks, columns, device, health, interrupts, named_weights, windows
+from reference.runtime.checkpoint import File, Resumable
+from reference.runtime.checks import integer, number, one_of, within
+from reference.runtime.preview import Preview, PreviewStep
+from reference.runtime.settings import adjustable, fixed, reloadable, starting
 
 
 @dataclass(eq=False)
-class WindowLearner(StreamCutter[T]):
+class Learner(Resumable):
     """A network and a head that learn online. docs/api.md explains the settings."""
 
-    n_inputs: int
+    n_inputs: int = fixed(MISSING, integer)
     _: KW_ONLY
-    widths: tuple[int, ...] = (400,) * 5
-    k: int = 25
-    learning_rate: float | Sequence[float] = 1e-4
-    optimizer: str = "adam"
-    betas: tuple[float, float] = (0.9, 0.999)
-    epsilon: float = 1e-8
-    biases: str = "zero"
-    dtype: str = "float64"
-    backend: str = "numpy"
+    widths: tuple[int, ...] = fixed((400,) * 5, checks.tuple_of(integer))
+    k: int = fixed(25, integer)
+    learning_rate: float | Sequence[float] = adjustable(1e-4, number)
+    optimizer: str = adjustable("adam", one_of("adam", "sgd"))
+    betas: tuple[float, float] = adjustable((0.9, 0.999), checks.tuple_of(within("[0, 1)"), 2))
+    epsilon: float = adjustable(1e-8, within("[1e-37, inf)"))
+    biases: str = starting("zero", one_of("zero", "random"))
+    dtype: str = fixed("float64", lambda _, value: checks.float_dtype(value))
+    backend: str = reloadable("numpy", one_of(*device.BACKENDS))
 
-    starting_settings: ClassVar[tuple[str, ...]] = ("biases",)
-    adjustable: ClassVar[tuple[str, ...]] = ("learning_rate", "optimizer", "betas", "epsilon")
-    refused: ClassVar[dict[str, str]] = {"head": "use get_weights and set_weights"}
+    counters: ClassVar[tuple[str, ...]] = ("steps", "filled")
+    rebuilt = Resumable.rebuilt | {"xp", "deferred", "_columns", "preview", "health", "descent"}
+    refused = Resumable.refused | {"head": "use get_weights and set_weights"}
 
-    def features(self, states: ArrayLike) -> Array:
-        """r = U_φ(s), without learning: (T, n_inputs) -> (T, d); with `seeds`, for each run."""
+    def run(self, states: ArrayLike, targets: ArrayLike) -> Array:
+        """Predict each target, then learn from it. Call again to go on.
+
+        (T, n_inputs), (T,) -> (T,); with `seeds`, each has a first axis of runs.
+        """
+        y = checks.finite_array("targets", targets, self.dtype)
+        x, names = self._checked_states(states, one_stream=y.ndim == 1)
+        y = self._for_each_run(checks.targets(y, x.shape[:-1], self.dtype), 1)
+        x, predictions, done = self._for_each_run(x, 2), self.xp.empty(y.shape, self.dtype), 0
+        windows.catch_up(self)
+        self._columns: columns.Names = names
+        while done < y.shape[1]:  # Once, unless a signal came and its handler returned.
+            done += windows.feed(self, x[:, done:], y[:, done:], predictions[:, done:])
+        return self._result(predictions, states)
+
+    def predict_one(self, state: ArrayLike) -> float | Array:
+        """What `run` would predict next: (n_inputs,) -> a number, or one for each run."""
+        row, _ = self._one_state(state)
         with np.errstate(all="ignore"):
-            return self._result(mlp.forward(self.layers(), self._states(states))[-1], states)
+            prediction = self.preview.predict(self, row)
+        return self._result(prediction[:, 0], state) if self.runs else float(prediction[0, 0])
+
+    def learn_one(self, state: ArrayLike, target: ArrayLike) -> None:
+        """Learn from one sample, bit for bit as `run` would. The work waits for a whole window."""
+        row, names = self._one_state(state)
+        target = checks.one("target", target, self.runs, (), self.dtype)
+        if names != self._columns:
+            self._columns = names
+        self.window_states[:, self.filled] = row
+        self.window_targets[:, self.filled] = self.xp.asarray(target)
+        if self.filled + 1 == self.window_length():
+            windows.catch_up(self, new=1)
+        else:
+            windows.set_counters(self, self.steps + 1, self.filled + 1, self.deferred + 1)
 
     def predict(self, states: ArrayLike) -> Array:
         """What the learner would predict now for each state, without learning."""
-        with np.errstate(all="ignore"):
-            return self._result(self.predict_checked(self._states(states)), states)
+        return self._without_learning(self.predict_checked, states)
+
+    def features(self, states: ArrayLike) -> Array:
+        """r = U_φ(s), without learning: (T, n_inputs) -> (T, d); with `seeds`, for each run."""
+        return self._without_learning(self.features_checked, states)
+
+    @property
+    def diverged_at(self) -> int | list[int | None] | None:
+        """The step, from 0, at which the run diverged, or None; with `seeds`, a list of those."""
+        windows.catch_up(self)
+        steps = [None if step < 0 else step for step in self.health.diverged_at.tolist()]
+        return steps if self.runs else steps[0]
 
     def get_weights(self) -> Arrays:
         """Copies of the weights as they are now, by name; with `seeds`, for each run."""
@@ -52,14 +96,9 @@ class WindowLearner(StreamCutter[T]):
 
     def set_weights(self, weights: Mapping[str, ArrayLike]) -> None:
         """Go on from these weights, named as by `get_weights`, at the start of a new window."""
-        now = self.get_weights()
-        shapes = {name: array.shape for name, array in now.items()}
-        if self.runs and named_weights.is_one_run(weights):  # Then every run gets them.
-            shapes = {name: shape[1:] for name, shape in shapes.items()}
-        clean = named_weights.checked(weights, shapes, self.dtype)
-        clean = {name: np.broadcast_to(x, now[name].shape) for name, x in clean.items()}
+        clean = named_weights.like(weights, self.get_weights(), bool(self.runs))
         named = {name: self.xp.asarray(x if self.runs else x[None]) for name, x in clean.items()}
-        self._catch_up()
+        windows.catch_up(self)
         with interrupts.Held(), np.errstate(divide="ignore"):  # An l1 strength may be 0.
             self.abandon_window()
             for name, array in named_weights.name_layers(self.layers()).items():
@@ -70,14 +109,28 @@ class WindowLearner(StreamCutter[T]):
                 ruined = ~(self.xp.isfinite(first) & self.xp.isfinite(second))
                 first[ruined] = second[ruined] = 0
 
+    def save(self, file: File) -> None:
+        """Write everything to a .npz file, but never a diverged run over one that had not."""
+        if isinstance(file, str | os.PathLike):
+            health.spare(file, self._diverged_runs())
+        super().save(file)
+
     # What a subclass supplies.
 
     def start_weights(self) -> dict[str, adam.Moments]:
         """Draw the weights, and return new moments for those that the optimiser moves."""
         raise NotImplementedError
 
-    def weight_arrays(self) -> Arrays:
-        """The weights' and the optimiser's part of `arrays`."""
+    def unroll(self, states: Array, targets: Array) -> Any:
+        """Run a window, changing nothing. The result, a trace, has `predictions`, (R, k)."""
+        raise NotImplementedError
+
+    def learn(self, trace: Any) -> None:
+        """Learn from the trace of a whole window."""
+        raise NotImplementedError
+
+    def first_preview_step(self) -> PreviewStep:
+        """The open window's first step, for `predict_one`."""
         raise NotImplementedError
 
     def layers(self) -> list[mlp.Layer]:
@@ -94,19 +147,16 @@ class WindowLearner(StreamCutter[T]):
 
     # What a subclass may change.
 
-    def predict_checked(self, states: Array) -> Array:
-        """`predict`, for checked states: (R, T, n) -> (R, T)."""
-        features = mlp.forward(self.layers(), states)[-1]
-        return backend.dot(features, self.head_weights()["head"][:, None])[..., 0]
+    def end_window(self, trace: Any) -> None:
+        """All that happens between two windows."""
+        self.learn(trace)
 
-    def likely_causes(self, step: int) -> list[str]:
-        return [name for name, used in self.rates_in_use().items() if used and step >= self.k]
-
-    def rates_in_use(self) -> dict[str, bool]:
-        """Each setting that is a learning rate, and whether it moves anything."""
-        return {"learning_rate": any(self.rates())}
+    def abandon_window(self) -> None:
+        """Drop the open window, which ran with weights that are about to go."""
+        self.filled, self.preview = 0, Preview()
 
     def window_length(self) -> int:
+        """The length of the window that is now open."""
         return self.k
 
     def longest_window(self) -> int:
@@ -117,51 +167,79 @@ class WindowLearner(StreamCutter[T]):
         """The network's inputs, and then its widths."""
         return self.n_inputs, *self.widths
 
-    def new_optimizer(self, moments: dict[str, adam.Moments]) -> Optimizer:
-        """One with the settings as they are now."""
-        return Optimizer(moments, self.rates()[0], None, self.betas, self.epsilon, self.optimizer)
+    def check_states(self, states: Array) -> None:
+        """Raise if finite states of the right width, (..., n), mean nothing to this learner."""
 
-    def check(self) -> None:
-        self.n_inputs = checks.integer("n_inputs", self.n_inputs)
-        widths = checks.sequence("widths", self.widths)
-        self.widths = tuple(checks.integer("widths", width) for width in widths)
-        self.k = checks.integer("k", self.k)
-        self.check_learning_rate()
-        self.optimizer = checks.choice("optimizer", self.optimizer, ("adam", "sgd"))
-        beta1, beta2 = checks.sequence("betas", self.betas, length=2)
-        self.betas = (
-            checks.number("betas", beta1, "[0, 1)"),
-            checks.number("betas", beta2, "[0, 1)"),
-        )
-        self.epsilon = checks.number("epsilon", self.epsilon, "[1e-37, inf)")
-        self.biases = checks.choice("biases", self.biases, ("zero", "random"))
-        self.dtype = checks.float_dtype(self.dtype)
-        self.xp = device.load(checks.choice("backend", self.backend, device.BACKENDS))
+    def features_checked(self, states: Array) -> Array:
+        """`features`, for checked states: (R, T, n) -> (R, T, d)."""
+        return mlp.forward(self.layers(), states)[-1]
 
-    def check_learning_rate(self) -> None:
-        self.learning_rate = checks.number("learning_rate", self.learning_rate)
+    def predict_checked(self, states: Array) -> Array:
+        """`predict`, for checked states: (R, T, n) -> (R, T)."""
+        return dot(self.features_checked(states), self.head_weights()["head"][:, None])[..., 0]
+
+    def gains(self, trace: Any) -> Array | None:
+        """(k, R, 1): `pln.gain`, or with a guard, what γ was divided by. Above 1, each is news."""
+        return None
+
+    def bare_rule(self) -> str | None:
+        """The argument that would turn the guard off, if there is one."""
+        return None
+
+    def idle_settings(self) -> dict[str, str]:
+        """The adjustable settings that move nothing as the others stand, each with the reason."""
+        return dict.fromkeys(("betas", "epsilon") * (self.optimizer == "sgd"), 'optimizer is "sgd"')
+
+    def likely_causes(self, step: int) -> list[str]:
+        """The settings, other than γ, that have acted by this step and may be too large."""
+        rates = {"learning_rate": any(self.rates()), "rule_learning_rate": self.rule_rate()}
+        idle = self.idle_settings()
+        return [
+            name for name, rate in rates.items() if rate and name not in idle and step >= self.k
+        ]
+
+    # What `Resumable` asks for.
 
     def start(self) -> None:
-        n_runs, length = len(self.rngs), self.longest_window()
+        n_runs, length, self.xp = len(self.rngs), self.longest_window(), device.load(self.backend)
         checks.size("n_inputs, widths and seeds", n_runs, mlp.count_parameters(self.sizes()))
         checks.size("k, widths and seeds", n_runs, length, sum(self.sizes()))
-        self.start_window(length)
-        self.descent: Optimizer = self.new_optimizer(self.start_weights())
+        self.window_states: Array = self.xp.zeros((n_runs, length, self.n_inputs), self.dtype)
+        self.window_targets: Array = self.xp.zeros((n_runs, length), self.dtype)
+        self.filled = 0  # The steps in the open window,
+        self.deferred = 0  # and how many of them `learn_one` has only written there.
+        self._columns, self.preview, self.health = None, Preview(), health.Health(n_runs)
+        self.descent: Optimizer = self._optimizer(self.start_weights())
 
-    def adjust(self) -> None:
-        for i, (old, new) in enumerate(zip(self.descent.betas, self.betas, strict=True)):
-            for moments in self.descent.moments.values() if new != old else ():
-                t = np.maximum(moments.steps, 1)  # Adam keeps sums. Their means must not change.
-                factor = (1 - new**t) / (1 - new) * (1 - old) / (1 - old**t)
-                moments[i][...] *= self.xp.asarray(factor, self.dtype)
-        self.descent = self.new_optimizer(self.descent.moments)
+    def adjust(self, name: str, old: Any) -> None:
+        if reason := self.idle_settings().get(name):
+            health.warn(UserWarning(f"{name} has no effect while {reason}"))
+        for moments in self.descent.moments.values() if name == "betas" else ():
+            t = np.maximum(moments.steps, 1)  # Adam keeps sums. Their means must not change.
+            for sums, was, new in zip(moments, old, self.betas, strict=False):
+                if new != was:
+                    factor = (1 - new**t) / (1 - new) * (1 - was) / (1 - was**t)
+                    sums *= self.xp.asarray(factor, self.dtype)
+        self.descent = self._optimizer(self.descent.moments)
+
+    def arrays(self) -> Arrays:
+        windows.catch_up(self)
+        window = {"window_states": self.window_states, "window_targets": self.window_targets}
+        return window | vars(self.health)
 
     def shapes_to_check(self, n_runs: int) -> dict[str, tuple[int, ...]]:
         network = n_runs, mlp.count_parameters(self.sizes())
         return {"network": network, "window_states": (n_runs, self.longest_window(), self.n_inputs)}
 
-    def arrays(self) -> Arrays:
-        return super().arrays() | self.weight_arrays()
+    def progress(self) -> dict[str, Any]:
+        return super().progress() | {"columns": self._columns}
+
+    def resume(self, progress: dict[str, Any], arrays: Arrays) -> None:
+        super().resume(progress, arrays)
+        self._columns = columns.stored(progress.get("columns"), self.n_inputs)
+        if checks.count("filled", self.filled) >= self.window_length():
+            raise ValueError(f"filled is {self.filled}, which is past the end of the window")
+        health.recall(self._diverged_runs())
 
     # What a subclass inherits.
 
@@ -170,28 +248,77 @@ class WindowLearner(StreamCutter[T]):
         rate = self.learning_rate
         return (rate,) if isinstance(rate, float) else tuple(rate)
 
+    def rule_rate(self) -> float | None:
+        """The learning rate of the head's rule, if it has one of its own."""
+        return getattr(self, "rule_learning_rate", None)
+
+    def unroll_open_window(self) -> Any:
+        """Only the first `filled` steps of the result mean anything."""
+        length = self.window_length()
+        return self.unroll(self.window_states[:, :length], self.window_targets[:, :length])
+
     def draw(self, sample: Callable[[np.random.Generator], Array]) -> Array:
         """`sample(rng)` for each run, drawn on the host so that every backend sees the same."""
         return self.xp.asarray(np.stack([sample(rng).astype(self.dtype) for rng in self.rngs]))
 
-    def draw_network(self, sizes: tuple[int, ...]) -> mlp.Network:
+    def draw_network(self) -> mlp.Network:
         """A new network for each run."""
-
-        def one(rng: np.random.Generator) -> Array:
-            network = mlp.initialize(sizes, rng)
-            if self.biases == "random":
-                for weight, bias in network.layers:
-                    bias[...] = mlp.he_normal(len(weight), bias.shape, rng)
-            return network.flat
-
-        flat = np.stack([one(rng).astype(self.dtype) for rng in self.rngs])
-        return device.place(mlp.Network(flat, sizes), self.xp)
+        flats = []
+        for rng in self.rngs:
+            network = mlp.initialize(self.sizes(), rng)
+            for weight, bias in network.layers if self.biases == "random" else ():
+                bias[...] = mlp.he_normal(len(weight), bias.shape, rng)
+            flats.append(network.flat.astype(self.dtype))
+        return device.place(mlp.Network(np.stack(flats), self.sizes()), self.xp)
 
     def draw_head(self) -> Array:
         """A new head for each run, by He's initialisation: (R, d)."""
         d = self.widths[-1]
         return self.draw(lambda rng: mlp.he_normal(d, (d,), rng))
 
+    def _optimizer(self, moments: dict[str, adam.Moments]) -> Optimizer:
+        rates = self.rates()[0], self.rule_rate()
+        return Optimizer(moments, *rates, self.betas, self.epsilon, self.optimizer)
 
-Learner: TypeAlias = WindowLearner[Any]
-"""Any learner, whatever its windows compute."""
+    def _diverged_runs(self) -> Array:
+        """(R,). The last window may have ruined weights that have not yet made a prediction.
+
+        A rule's own arrays, whose names have a dot, may be infinite on purpose.
+        """
+        windows.catch_up(self)
+        weights = (
+            x.reshape(len(self.rngs), -1)
+            for name, x in self.get_weights().items()
+            if "." not in name
+        )
+        finite = np.all([np.isfinite(x).all(axis=1) for x in weights], axis=0)
+        return (self.health.diverged_at >= 0) | ~finite
+
+    def _without_learning(self, function: Callable[[Array], Array], states: ArrayLike) -> Array:
+        checked = self._for_each_run(self._checked_states(states)[0], 2)
+        with np.errstate(all="ignore"):
+            return self._result(function(self.xp.ascontiguousarray(checked)), states)
+
+    def _checked_states(self, states: Any, one_stream: bool = False) -> tuple[Array, columns.Names]:
+        if namespace(states) not in (np, self.xp):
+            raise TypeError('states are on a GPU: make the learner with backend="cupy"')
+        states, names = columns.by_name("states", states, self._columns, self.n_inputs, self.dtype)
+        array = checks.states_of_runs(states, self.runs, self.n_inputs, self.dtype, one_stream)
+        self.check_states(array)
+        return array, names
+
+    def _one_state(self, state: Any) -> tuple[Array, columns.Names]:
+        state, names = columns.by_name("state", state, self._columns, self.n_inputs, self.dtype)
+        array = checks.one("state", state, self.runs, (self.n_inputs,), self.dtype)
+        self.check_states(array)
+        return self._for_each_run(array, 1), names
+
+    def _for_each_run(self, array: Array, axes: int) -> Array:
+        """On the learner's device, with the runs before this many other axes."""
+        array, shape = self.xp.asarray(array), (len(self.rngs), *array.shape[-axes:])
+        return array.reshape(shape) if shape[0] == 1 else self.xp.broadcast_to(array, shape)
+
+    def _result(self, array: Array, states: ArrayLike) -> Array:
+        """`array` where the user's states were, with an axis of runs if they had one."""
+        array = to_host(array) if namespace(states) is np else array
+        return array if self.runs else array[0]

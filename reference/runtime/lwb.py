@@ -18,9 +18,11 @@ from reference import mlp, oml, pln, proposals, verifier, window
 from reference.backend import Array, to_host
 from reference.lwb import PIECE
 from reference.model import Arrays, Model, Optimizer
-from reference.runtime import batch, checks, interrupts
+from reference.runtime import batch, checks, guard, interrupts
+from reference.runtime.guard import GuardedModel
 from reference.runtime.online_head import OnlineHeadLearner
 from reference.runtime.sequential import Trials
+from reference.runtime.settings import adjustable, reloadable
 
 BEFORE, AFTER = 0, 1
 
@@ -32,29 +34,39 @@ class PairTrace(NamedTuple):
     before: window.Trace  # The pre-update network's.
     heads: Array  # (2, R, d), after the window.
     losses: Array  # (2, R), since the proposal.
+    damping: Array | None  # (steps, 2, R, 1): each has its own.
+
+
+def _generator(name: str, value: Any) -> Any:
+    if value == "custom":
+        raise ValueError(f"{name} was a function, which files do not hold: pass it to load")
+    return value if callable(value) else checks.choice(name, value, proposals.GENERATORS)
 
 
 @dataclass(eq=False, kw_only=True)
-class LwB(OnlineHeadLearner[PairTrace]):
+class LwB(OnlineHeadLearner):
     """Verify each change of φ online before keeping it. docs/api.md explains the settings."""
 
     k: int = 5
-    m: int = 50
-    learning_rate: float | Sequence[float] = (1e-5, 1e-4, 1e-3, 1e-2)
-    proposal: str | Callable[[proposals.Draft], None] = "gradient"
-    look_every: int | None = None
-    evidence: float = 2.0
-    heads_rest: bool = False
-    restore_optimizer: bool = True
+    m: int = reloadable(50, checks.integer)
+    learning_rate: float | Sequence[float] = adjustable((1e-5, 1e-4, 1e-3, 1e-2), checks.rates)
+    proposal: str | Callable[[proposals.Draft], None] = adjustable("gradient", _generator)
+    look_every: int | None = reloadable(None, checks.optional(checks.integer))
+    evidence: float = adjustable(2.0, checks.number)
+    heads_rest: bool = reloadable(False, checks.flag)
+    restore_optimizer: bool = reloadable(True, checks.flag)
 
     counters: ClassVar[tuple[str, ...]] = (*OnlineHeadLearner.counters, "position", "memories")
-    adjustable: ClassVar[tuple[str, ...]] = (*OnlineHeadLearner.adjustable, "proposal", "evidence")
+    rebuilt = OnlineHeadLearner.rebuilt | {"trials", "tally"}
 
     def unroll(self, states: Array, targets: Array) -> PairTrace:
         verify = verifier.verify_at_rest if self.is_resting() else verifier.verify
         trace, losses = verify(self.model, self.losses, states[None], targets[None])
-        before = window.select(trace, BEFORE)
-        return PairTrace(before.predictions, before, trace.heads[-1], losses)
+        before = guard.select(trace, BEFORE)
+        return PairTrace(before.predictions, before, trace.heads[-1], losses, trace.damping)
+
+    def end_window(self, trace: PairTrace) -> None:
+        self.learn(trace)  # It keeps the damping itself, before a verdict can replace γ.
 
     def learn(self, trace: PairTrace) -> None:
         length, verifying = trace.predictions.shape[-1], self.trials.pending.copy()
@@ -63,6 +75,8 @@ class LwB(OnlineHeadLearner[PairTrace]):
             self.model.head[...] = trace.heads
             if len(due):
                 self.propose(trace.before, due)
+        if trace.damping is not None:
+            guard.keep(self.model, self._of_live_sides(trace.damping[-1]))
         self.losses[...] = trace.losses
         self.trials.age += length * verifying
         self.tally["verification_steps"] += length * verifying
@@ -116,11 +130,22 @@ class LwB(OnlineHeadLearner[PairTrace]):
         both = self.model.arrays() | self.descent.arrays()
         return {name: array[side] for name, array in both.items()}
 
-    def predictor(self) -> Model:
+    def predictor(self) -> GuardedModel:
         return self.model.map(itemgetter(BEFORE))
 
     def head_trace(self, trace: PairTrace) -> window.Trace:
         return trace.before
+
+    def gains(self, trace: PairTrace) -> Array | None:
+        if trace.damping is None:
+            return super().gains(trace)
+        return 1 / self._of_live_sides(trace.damping).min(axis=1)
+
+    def idle_settings(self) -> dict[str, str]:
+        idle = {"evidence": "look_every is None"} if self.look_every is None else {}
+        if self.generator() is proposals.architecture:
+            idle["learning_rate"] = 'proposal is "architecture"'
+        return super().idle_settings() | idle
 
     def cycle(self) -> int:
         """The steps from one look at the losses to the next."""
@@ -148,30 +173,15 @@ class LwB(OnlineHeadLearner[PairTrace]):
         """The function that `proposal` is, or names."""
         return self.proposal if callable(self.proposal) else proposals.GENERATORS[self.proposal]
 
-    def check(self) -> None:
-        super().check()
-        self.m = checks.integer("m", self.m)
-        self.evidence = checks.number("evidence", self.evidence)
-        if self.look_every is not None:
-            self.look_every = checks.integer("look_every", self.look_every)
-        self.heads_rest = checks.flag("heads_rest", self.heads_rest)
-        self.restore_optimizer = checks.flag("restore_optimizer", self.restore_optimizer)
-        if self.proposal == "custom":
-            raise ValueError("proposal was a function, which files do not hold: pass it to load")
-        if not callable(self.proposal):
-            checks.choice("proposal", self.proposal, proposals.GENERATORS)
-
-    def check_learning_rate(self) -> None:
-        self.learning_rate = checks.rates("learning_rate", self.learning_rate)
-
-    def check_counters(self) -> None:
-        if checks.integer("position", self.position, least=0) >= self.cycle():
-            raise ValueError(f"position is {self.position}, which is past the end of the cycle")
-        if [type(notes) for notes in self.memories] != [dict] * len(self.rngs):
+    def resume(self, progress: dict[str, Any], arrays: Arrays) -> None:
+        position, memories = (progress["counters"][name] for name in ("position", "memories"))
+        if checks.count("position", position) >= self.cycle():
+            raise ValueError(f"position is {position}, which is past the end of the cycle")
+        if [type(notes) for notes in memories] != [dict] * len(self.rngs):
             raise ValueError("memories must hold a dict for each run")
-        super().check_counters()
+        super().resume(progress, arrays)
 
-    def new_model(self, network: mlp.Network) -> Model:
+    def new_model(self, network: mlp.Network) -> GuardedModel:
         return super().new_model(network).map(lambda array: self.xp.stack([array, array]))
 
     def start(self) -> None:
@@ -193,6 +203,13 @@ class LwB(OnlineHeadLearner[PairTrace]):
     def stored_settings(self) -> dict[str, Any]:
         names = (name for name, known in proposals.GENERATORS.items() if known is self.generator())
         return super().stored_settings() | {"proposal": next(names, "custom")}
+
+    def _of_live_sides(self, damping: Array) -> Array:
+        """(..., 2, R, 1). A run with no proposal is about to copy its pre-update network."""
+        if len(due := np.flatnonzero(~self.trials.pending)):
+            damping, where = damping.copy(), self.xp.asarray(due)
+            damping[..., AFTER, where, :] = damping[..., BEFORE, where, :]
+        return damping
 
     def _copy(self, source: int, target: int, runs: Array, with_optimizer: bool) -> None:
         """Make these runs of one of the pair what they are in the other."""

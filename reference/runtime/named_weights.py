@@ -76,10 +76,13 @@ def checked(
     return arrays
 
 
-def is_one_run(weights: Mapping[str, ArrayLike]) -> bool:
-    """Whether they lack a first axis of runs."""
+def like(weights: Mapping[str, ArrayLike], now: Arrays, batched: bool) -> Arrays:
+    """Checked weights to replace those there `now`. A batch takes one run's weights for all."""
     _check_mapping(weights)
-    return checks.finite_array("bias_0", weights.get("bias_0", 0)).ndim == 1
+    for_all = batched and checks.finite_array("bias_0", weights.get("bias_0", 0)).ndim == 1
+    shapes = {name: array.shape[for_all:] for name, array in now.items()}
+    clean = checked(weights, shapes, now["bias_0"].dtype.name)
+    return {name: np.broadcast_to(array, now[name].shape) for name, array in clean.items()}
 
 
 def _check_mapping(weights: object) -> None:

@@ -1,6 +1,7 @@
 """Writing files whole or not at all, and reading arrays from files that may be damaged."""
 
 import errno
+import json
 import lzma
 import math
 import os
@@ -9,7 +10,7 @@ import uuid
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO, Any
@@ -19,6 +20,16 @@ import numpy as np
 from reference.backend import Array
 
 Accept = Callable[[tuple[int, ...], np.dtype[Any]], None]
+File = str | os.PathLike[str] | IO[bytes]
+
+MAX_HEADER_BYTES = 2**26
+DAMAGE: tuple[type[Exception], ...] = (zipfile.BadZipFile, NotImplementedError, RecursionError)
+DAMAGE += (ValueError, TypeError, LookupError, OverflowError, AttributeError)
+"""What reading a damaged file can raise."""
+
+
+class CheckpointError(ValueError):
+    """A file is damaged, holds something else, comes from a later release, or is better kept."""
 
 
 @contextmanager
@@ -73,12 +84,54 @@ def read_member(archive: zipfile.ZipFile, name: str, accept: Accept) -> Array:
             return read_array(member, accept)
     except KeyError:
         raise ValueError(f"it has no array {name}") from None
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        lzma.LZMAError,
-        EOFError,
-        OSError,
-        RuntimeError,
-    ) as error:
-        raise ValueError(f"its array {name} cannot be read: {error}") from None
+    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError) as why:
+        raise ValueError(f"its array {name} cannot be read: {why}") from None
+
+
+def write(file: File, class_name: str, version: int, state: dict[str, Any]) -> None:
+    """A .npz file with the arrays of `state`, and the rest as JSON in the array `header`."""
+    members: dict[str, Any] = {k: v for k, v in state.items() if isinstance(v, np.ndarray)}
+    header = {"version": version, "class": class_name}
+    header |= {name: value for name, value in state.items() if name not in members}
+    members["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    with replacing(file) if isinstance(file, str | os.PathLike) else nullcontext(file) as out:
+        np.savez(out, **members)
+
+
+class Saved:
+    """What `write` wrote. An array is read only once it proves to be what was asked for."""
+
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self.archive = archive
+        self.header = json.loads(self.read("header", (None,), "uint8", MAX_HEADER_BYTES).tobytes())
+
+    def read(
+        self, name: str, shape: tuple[int | None, ...], dtype: str = "", most: float = math.inf
+    ) -> Array:
+        """A writable copy of an array of at most `most` numbers. None stands for any length."""
+
+        def accept(found: tuple[int, ...], kind: np.dtype[Any]) -> None:
+            fits = all(wanted in (None, n) for wanted, n in zip(shape, found, strict=False))
+            if not fits or len(found) != len(shape) or dtype not in ("", kind.name):
+                raise ValueError(f"{name} is {found} of {kind}, not {shape} of {dtype or kind}")
+            if math.prod(found) > most:
+                raise ValueError(f"{name} is {found}, and the limit is {most:,}")
+
+        array = read_member(self.archive, name, accept)
+        return array.astype(array.dtype.name, order="C")
+
+
+@contextmanager
+def reading(file: File, class_name: str, version: int, note: str = "") -> Iterator[Saved]:
+    """Open the file. Any sign of damage, also inside the block, becomes a CheckpointError."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            saved = Saved(archive)
+            if (found := saved.header["version"]) != version:
+                raise ValueError(f"it has format {found}; this release reads format {version}")
+            if saved.header["class"] != class_name:
+                raise ValueError(f"it was saved by {saved.header['class']}, not by {class_name}")
+            yield saved
+    except DAMAGE as error:
+        cause = f"its header lacks {error}" if isinstance(error, KeyError) else error
+        raise CheckpointError(f"cannot load {file}{note}: {cause}") from error

@@ -6,10 +6,14 @@ still unrolls the whole window once it is full, so the two agree only to roundin
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from reference import mlp, pln
 from reference.backend import Array
+from reference.runtime import guard
+
+if TYPE_CHECKING:
+    from reference.runtime.learner import Learner
 
 Previewed: TypeAlias = tuple[Array, Callable[[Array], "PreviewStep"]]
 """A prediction, (R, 1), and a function from its target, (R, 1), to the step after."""
@@ -18,27 +22,24 @@ PreviewStep: TypeAlias = Callable[[Array], Previewed]
 
 
 def head_step(
-    layers: Sequence[mlp.Layer], head: Array, rule: pln.Rule | None, state: Array
+    layers: Sequence[mlp.Layer],
+    head: Array,
+    rule: pln.Rule | None,
+    max_gain: float | None,
+    state: Array,
 ) -> Previewed:
     """The step of a linear head that follows `rule`, or stands still."""
     features = mlp.forward(layers, state[:, None])[-1][:, 0]
     prediction = pln.predict(head, features)
 
     def then(target: Array) -> PreviewStep:
-        after = head if rule is None else pln.update(head, features, prediction - target, rule)
-        return partial(head_step, layers, after, rule)
+        if rule is None:
+            return partial(head_step, layers, head, None, None)
+        (own,) = guard.damp(features[None], rule, max_gain).each
+        after = pln.update(head, features, prediction - target, own)
+        return partial(head_step, layers, after, own, max_gain)
 
     return prediction, then
-
-
-class OpenWindow(Protocol):
-    """What a preview needs of a learner."""
-
-    window_states: Array
-    window_targets: Array
-    filled: int
-
-    def first_preview_step(self) -> PreviewStep: ...
 
 
 class _Place(NamedTuple):
@@ -53,7 +54,7 @@ class Preview:
 
     place: _Place | None = None
 
-    def predict(self, learner: OpenWindow, state: Array) -> Array:
+    def predict(self, learner: "Learner", state: Array) -> Array:
         """(R, n) -> (R, 1), after the steps that the window now holds."""
         row, step, asked, answer = self.place or _Place(0, learner.first_preview_step())
         for t in range(row, learner.filled):

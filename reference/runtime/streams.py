@@ -6,8 +6,11 @@ import numpy as np
 
 from reference import osr, ten_state
 from reference.backend import Array
-from reference.runtime import checks, device
+from reference.runtime import checks
 from reference.runtime.checkpoint import Resumable
+from reference.runtime.settings import adjustable, fixed, reloadable
+
+_numbers = checks.tuple_of(checks.within("(-inf, inf)"))
 
 
 class Stream(Resumable):
@@ -24,20 +27,17 @@ class Stream(Resumable):
 
     def take(self, steps: int) -> tuple[Array, Array]:
         """The next states (steps, n_inputs) and targets (steps,); with `seeds`, for each run."""
-        steps = checks.integer("steps", steps, least=0)
+        steps = checks.count("steps", steps)
         checks.size("steps", len(self.rngs), steps, self.n_inputs)
         arrays = {name: array.copy() for name, array in self.arrays().items()}
-        generators, before = [rng.bit_generator.state for rng in self.rngs], self.steps
+        progress = self.progress()
         try:
             pieces = [self.advance(run, steps) for run in range(len(self.rngs))]
             states, targets = zip(*pieces, strict=True)
             self.steps += steps
             return (np.stack(states), np.stack(targets)) if self.runs else pieces[0]
         except BaseException:  # Such as Ctrl-C. Steps that nobody got have not happened.
-            for rng, state in zip(self.rngs, generators, strict=True):
-                rng.bit_generator.state = state
-            device.scatter(self.arrays(), arrays)
-            self.steps = before
+            self.resume(progress, arrays)
             raise
 
 
@@ -45,13 +45,11 @@ class Stream(Resumable):
 class OnlineSineRegression(Stream):
     """The endless stream. It holds only the current id and the current functions."""
 
-    n_functions: int = 50
+    n_functions: int = fixed(50, checks.integer)
     _: KW_ONLY
-    switch_probability: float = 0.2
-    replace_probability: float = 0.04
-    max_amplitude: float = 6.0
-
-    adjustable = ("switch_probability", "replace_probability", "max_amplitude")
+    switch_probability: float = adjustable(0.2, checks.probability)
+    replace_probability: float = adjustable(0.04, checks.probability)
+    max_amplitude: float = adjustable(6.0, checks.within(f"[{osr.MIN_AMPLITUDE}, inf)"))
 
     @property
     def n_inputs(self) -> int:
@@ -62,13 +60,6 @@ class OnlineSineRegression(Stream):
         return osr.advance(
             self.functions[run], self.current_id[run], self.rngs[run], steps, *process
         )
-
-    def check(self) -> None:
-        self.n_functions = checks.integer("n_functions", self.n_functions)
-        for name in "switch_probability", "replace_probability":
-            setattr(self, name, checks.number(name, getattr(self, name), "[0, 1]"))
-        allowed = f"[{osr.MIN_AMPLITUDE}, inf)"
-        self.max_amplitude = checks.number("max_amplitude", self.max_amplitude, allowed)
 
     def start(self) -> None:
         checks.size("n_functions", len(self.rngs), self.n_functions, 2)
@@ -91,12 +82,12 @@ class TenStateRing(Stream):
     the state at mean 0 and variance 1; the 1 spreads a new network's kinks over the states.
     """
 
-    states: tuple[float, ...] = ten_state.STATES
-    targets: tuple[float, ...] = ten_state.TARGETS
-    move_probability: float = 0.2
-    encoding: str = "raw"
+    states: tuple[float, ...] = reloadable(ten_state.STATES, _numbers)
+    targets: tuple[float, ...] = reloadable(ten_state.TARGETS, _numbers)
+    move_probability: float = adjustable(0.2, checks.probability)
+    encoding: str = reloadable("raw", checks.one_of("raw", "standard"))
 
-    adjustable = ("move_probability",)
+    rebuilt = Stream.rebuilt | {"all_states", "all_targets"}
 
     @property
     def n_inputs(self) -> int:
@@ -119,12 +110,7 @@ class TenStateRing(Stream):
         return ten_state.walk(place, rng, steps, len(self.states), self.move_probability)
 
     def check(self) -> None:
-        states = checks.sequence("states", self.states)
-        targets = checks.sequence("targets", self.targets, length=len(states))
-        self.states = tuple(checks.number("states", x, "(-inf, inf)") for x in states)
-        self.targets = tuple(checks.number("targets", y, "(-inf, inf)") for y in targets)
-        self.move_probability = checks.number("move_probability", self.move_probability, "[0, 1]")
-        self.encoding = checks.choice("encoding", self.encoding, ("raw", "standard"))
+        checks.sequence("targets", self.targets, length=len(self.states))
 
     def start(self) -> None:
         self.all_states, self.all_targets = self.table()

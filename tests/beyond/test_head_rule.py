@@ -18,7 +18,7 @@ from tests.beyond import rule_oracles
 from tests.support import assert_close, random_like, seeds, thorough
 
 CASES = {
-    "Descent": (Descent(0.05, 0.3), rule_oracles.descent),
+    "Descent": (Descent(0.05, 0.3, max_gain=None), rule_oracles.descent),
     "IDBD": (IDBD(0.15, 0.02), rule_oracles.idbd),
     "KeyedKalman": (KeyedKalman(5, 3, 0.2, 2.0), rule_oracles.keyed),
     "one key, rank 1": (KeyedKalman(1, 1), rule_oracles.keyed),

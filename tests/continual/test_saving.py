@@ -271,3 +271,10 @@ def test_a_failed_save_keeps_the_earlier_file(tmp_path, monkeypatch):
         trained(EWC, 2).save(path)
     assert list(tmp_path.iterdir()) == [path]
     assert len(EWC.load(path).classes) == 1
+
+
+def test_a_last_step_that_ruins_the_weights_is_a_divergence():
+    learner = trained(FineTuning, 0, optimizer="sgd", learning_rate=1e300, batch_size=100)
+    with pytest.raises(FloatingPointError, match="diverged"):
+        learner.learn(*TASKS[0])
+    np.testing.assert_equal(learner.state(), trained(FineTuning, 0).state())

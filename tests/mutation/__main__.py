@@ -22,8 +22,8 @@ TESTS = {
     "backend": "mlp pln reverse_mode",
     "mlp": "reverse_mode forward_mode model",
     "pln": "reverse_mode forward_mode",
-    "window": "reverse_mode",
-    "reverse_mode": "",
+    "window": "reverse_mode runtime.guard",
+    "reverse_mode": "runtime.guard",
     "forward_mode": "reverse_mode",
     "adam": "model runtime.batch",
     "model": OF_OML,
@@ -37,19 +37,21 @@ TESTS = {
     "interference": "",
     "representation": "",
     "runtime.online_head": f"{OF_OML} runtime.health runtime.checks runtime.checkpoint "
-    "runtime.named_weights",
+    "runtime.named_weights runtime.guard",
     "runtime.oml": "",
-    "runtime.baselines": "runtime.checks runtime.checkpoint runtime.named_weights runtime.health",
+    "runtime.guard": "",
+    "runtime.baselines": "runtime.checks runtime.checkpoint runtime.named_weights runtime.health "
+    "runtime.settings",
     "runtime.lwb": f"{OF_LWB} proposals runtime.checks runtime.checkpoint runtime.windows "
-    "runtime.interrupts",
+    "runtime.interrupts runtime.guard runtime.settings",
     "runtime.sequential": OF_LWB,
     "runtime.batch": "",
     "beyond.kalman": "beyond.head_rule beyond.keyed_rule",
-    "beyond.head_rule": "beyond.rule_oml",
-    "beyond.gradient_rules": "beyond.head_rule beyond.rule_oml",
+    "beyond.head_rule": "beyond.rule_oml runtime.guard",
+    "beyond.gradient_rules": "beyond.head_rule beyond.rule_oml runtime.guard",
     "beyond.keyed_rule": "beyond.head_rule beyond.rule_oml",
     "beyond.recurrent": "beyond.gvf beyond.recurrent_oml",
-    "beyond.gvf": "beyond.recurrent_oml",
+    "beyond.gvf": "beyond.recurrent_oml runtime.guard",
 }
 """The default modules. Each is judged by its own test file, and by those of the modules listed."""
 

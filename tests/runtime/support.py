@@ -12,6 +12,7 @@ BASICS = {"widths": (5, 4), "step_size": 0.02, "l1": 0.3, "learning_rate": 0.01,
 
 variants = st.fixed_dictionaries(
     {
+        "max_gain": st.none(),
         "dtype": st.sampled_from(["float32", "float64"]),
         "optimizer": st.sampled_from(["adam", "sgd"]),
         "rule_scale": st.sampled_from(["log", "raw"]),

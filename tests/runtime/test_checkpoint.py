@@ -16,6 +16,7 @@ from reference.runtime.baselines import RandomRLN
 from reference.runtime.checkpoint import CheckpointError
 from reference.runtime.lwb import LwB
 from reference.runtime.oml import OML
+from reference.runtime.settings import of_kind
 from reference.runtime.streams import OnlineSineRegression, TenStateRing
 from tests import strict_cupy
 from tests.support import LEARNERS, assert_identical, data, data_for, make, reloaded, snapshot
@@ -80,7 +81,7 @@ def test_settings_can_change_on_loading(saved):
     "setting", [{"step_size": 1e-5}, {"l1": 0}, {"rule_scale": "raw"}, {"k": 9}]
 )
 def test_a_setting_that_is_built_into_the_state_cannot_change(saved, setting):
-    with pytest.raises(CheckpointError, match=r"cannot change|window_states is"):
+    with pytest.raises(CheckpointError, match="cannot change"):
         OML.load(saved, **setting)
 
 
@@ -175,6 +176,7 @@ ANOTHER_VALUE = {
     "rule_learning_rate": 0.1,
     "rule_scale": "raw",
     "clip": 0.1,
+    "max_gain": None,
     "buffer_size": 9,
     "batch_size": 5,
     "update_ratio": 1.5,
@@ -254,7 +256,7 @@ def test_a_bad_assignment_is_named_and_changes_nothing(name):
     for setting, value in resumable.settings().items():
         with pytest.raises((ValueError, TypeError), match=setting):
             setattr(resumable, setting, "nonsense")
-        if setting not in resumable.starting_settings:
+        if setting not in of_kind(type(resumable), "starting"):
             setattr(resumable, setting, value)
         assert (snapshot(resumable), resumable.settings()) == before
 

@@ -142,7 +142,7 @@ def test_one_runs_weights_and_one_stream_serve_a_whole_batch():
 
 
 def test_good_weights_end_a_divergence_and_the_next_is_reported():
-    learner, (states, targets) = make("OML", rng=0), data(24)
+    learner, (states, targets) = make("OML", max_gain=None, rng=0), data(24)
     weights = learner.get_weights()
     for _ in range(2):
         with pytest.warns(OvershootWarning), pytest.warns(DivergenceWarning):

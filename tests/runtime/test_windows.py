@@ -87,7 +87,7 @@ def test_a_bad_sample_is_named_and_changes_nothing(state, target, message):
 def test_a_divergence_inside_an_open_window_has_the_same_step_either_way():
     (states, targets), steps = data(12), []
     for one_at_a_time in False, True:
-        learner = make("OML", k=50, step_size=30.0, rng=0)
+        learner = make("OML", k=50, step_size=30.0, max_gain=None, rng=0)
         with pytest.warns(OvershootWarning), pytest.warns(DivergenceWarning):
             if one_at_a_time:
                 list(map(learner.learn_one, states, targets))

@@ -1,0 +1,242 @@
+import sys
+import warnings
+from dataclasses import dataclass
+
+import autograd.numpy as anp
+import numpy as np
+import pytest
+from autograd import grad
+from autograd.tracer import getval
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reference import ERRLN, OML, LwB, OnlineSineRegression, RandomRLN, TenStateRing, pln
+from reference.beyond.generate_and_test import GenerateAndTest
+from reference.beyond.gradient_rules import Descent
+from reference.beyond.rule_oml import RuleOML
+from reference.runtime import guard
+from reference.runtime.health import OvershootWarning
+from tests import oracles, strict_cupy
+from tests.runtime.support import BASICS
+from tests.support import (
+    N_INPUTS,
+    assert_close,
+    assert_identical,
+    assert_same_run,
+    data,
+    data_for,
+    make,
+    one_run,
+    oracle_of,
+    reloaded,
+    seeds,
+    snapshot,
+    vector,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore::reference.runtime.health.OvershootWarning")
+NAMES = ["OML", "OML-raw-clipped", "RandomRLN", "ERRLN", "LwB", "LwB-sequential"]
+NAMES += ["GenerateAndTest", "RuleOML-Descent", "RecurrentOML"]
+every_head = pytest.mark.parametrize("name", NAMES)
+
+
+def guarded(name, max_gain, step_size=0.05, **changes):
+    if name.startswith("RuleOML"):
+        return make(name, rule=Descent(step_size, max_gain=max_gain), **changes)
+    return make(name, step_size=step_size, max_gain=max_gain, **changes)
+
+
+def growing(name, steps, seed=0, runs=()):
+    """A stream on which γ is cut several times, in the middle of windows too."""
+    states, targets = data_for(name, steps, seed, runs)
+    states[..., 0] *= 1.15 ** np.arange(steps)
+    return states, targets
+
+
+@dataclass
+class Oracle(oracles.Learner):
+    """The guard in its own words: a step at a time, with γ itself cut."""
+
+    max_gain: float = 1.0
+
+    def window(self, phi, states, targets):
+        (layers, step_size, l1), head, loss, predictions, total = phi, self.head, 0.0, [], 1.0
+        for state, target in zip(states, targets, strict=True):
+            r = oracles.features(layers, state)
+            if (gain := getval(anp.sum(step_size * r * r))) > self.max_gain:
+                factor = self.max_gain / 2 / gain
+                step_size, total = factor * step_size, factor * total
+            predictions.append(anp.sum(r * head))
+            error = predictions[-1] - target
+            head = head - step_size * (2 * error * r + l1 * np.sign(getval(head)))
+            loss = loss + error**2
+        return loss, predictions, head, total
+
+    def gradient(self, states, targets):
+        """`descend` multiplies it by γ after the cuts, so that is what it is of."""
+        phi = [self.layers, *self.rule]
+        layers, step_size, l1 = grad(lambda phi: self.window(phi, states, targets)[0])(phi)
+        return [layers, step_size / self.window(phi, states, targets)[-1], l1]
+
+    def track(self, states, targets):
+        phi = [self.layers, *self.rule]
+        loss, predictions, self.head, factor = self.window(phi, states, targets)
+        self.rule = self.rule * [[factor], [1]]
+        return loss, predictions
+
+
+def oracle_for(learner):
+    return Oracle(**vars(oracle_of(one_run(learner.predictor()), learner.optimizer)), max_gain=0.1)
+
+
+def weights(learner):
+    return oracles.flatten(list(learner.get_weights().values()))
+
+
+def test_damping_by_hand():
+    gains = vector(1, 2, 5, 9, 9.9, 11, 3, 21, 50)[:, None]
+    found = guard.damping(gains**0.5 * [1, 0], pln.Rule(vector(0.25, 7), vector(0, 0)), 0.6)
+    assert_close(found[:, 0], 0.3 / vector(0.3, 0.3, 1.25, 1.25, 1.25, 2.75, 2.75, 2.75, 12.5))
+
+
+def test_a_gain_of_exactly_the_limit_is_not_cut():
+    rule = pln.Rule(vector(0.25), vector(0))
+    assert guard.damping(np.array([[2.0]]), rule, 1.0) is None
+    assert guard.damping(np.array([[2.0], [4.0], [4.0]]), rule, 1.0).tolist() == [
+        [1],
+        [1 / 8],
+        [1 / 8],
+    ]
+
+
+@given(seeds, st.sampled_from([1, 4, 20]), st.sampled_from(["adam", "sgd"]))
+def test_guarded_oml_is_the_oracles(seed, k, optimizer):
+    learner = OML(N_INPUTS, k=k, max_gain=0.1, optimizer=optimizer, rng=seed, **BASICS)
+    oracle, stream = oracle_for(learner), growing("OML", 20, seed)
+    assert_close(learner.run(*stream), oracles.algorithm_1(oracle, *stream, k), 1e-7)
+    assert_close(weights(learner), oracle.weights(), 1e-7)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_each_of_lwbs_networks_has_its_own_guard(seed):
+    learner = LwB(N_INPUTS, k=3, m=4, max_gain=0.1, biases="random", rng=seed, **BASICS)
+    oracle, stream = oracle_for(learner), growing("LwB", 28, seed)
+    oracle, predictions, verdicts = oracles.backtracking(oracle, *stream, 3, 4, [0.01] * 4)
+    assert_close(learner.run(*stream), predictions, 1e-7)
+    assert_close(weights(learner), oracle.weights(), 1e-7)
+    assert learner.statistics["accepted"] == sum(verdicts)
+    assert oracle.rule[0].max() < 0.01
+
+
+def test_the_default_rule_has_omls_guard():
+    settings, stream = {"widths": (5, 4), "k": 7, "learning_rate": 0.01}, growing("OML", 40)
+    learners = [kind(N_INPUTS, **settings, rng=0) for kind in (OML, RuleOML)]
+    assert_close(*(learner.run(*stream) for learner in learners))
+    assert_close(*(learner.get_weights()["step_size"] for learner in learners))
+    assert learners[1].get_weights()["step_size"].max() < 1e-3
+
+
+@pytest.mark.parametrize("name", ["OML", "OML-raw-clipped", "RuleOML-Descent"])
+def test_a_cut_halves_the_limit_and_lasts_past_its_window(name):
+    still = {"learning_rate": 0, "rule_learning_rate": 0}
+    learner, state = guarded(name, 0.4, 100.0, rng=0, **still), np.ones((1, N_INPUTS))
+    for _ in range(9):
+        learner.run(state, [1.0])
+        assert_close(learner.features(state) ** 2 @ learner.get_weights()["step_size"], [0.2])
+
+
+@every_head
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.filterwarnings("error")
+def test_where_nothing_would_overshoot_no_bit_changes(name, dtype):
+    on, off = (guarded(name, gain, 1e-3, dtype=dtype, seeds=[0, 1]) for gain in (1.0, None))
+    assert_identical(*(learner.run(*data_for(name, 45, runs=(2,))) for learner in (on, off)))
+    assert snapshot(on) == snapshot(off)
+
+
+@every_head
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_cuts_do_not_depend_on_the_pieces_the_batch_or_later_steps(name, dtype):
+    states, targets = growing(name, 30, runs=(2,))
+    states[0] = data_for(name, 30)[0]
+    whole = guarded(name, 0.1, seeds=[0, 1], dtype=dtype)
+    expected = whole.run(states, targets)
+    assert whole.health.overshot_at[1] >= 0
+    for run in 0, 1:
+        alone, found = guarded(name, 0.1, rng=run, dtype=dtype), []
+        for t in range(30):
+            found.append(alone.run(states[run, t : t + 1], targets[run, t : t + 1]))
+            alone = reloaded(alone) if t % 7 == 0 else alone
+        assert_same_run(name, np.concatenate(found), expected[run])
+
+
+@every_head
+def test_predict_and_predict_one_know_of_the_cuts(name):
+    (states, targets), learner = growing(name, 30), guarded(name, 0.1, rng=1)
+    for t, expected in enumerate(guarded(name, 0.1, rng=1).run(states, targets)):
+        assert_close(learner.predict_one(states[t]), expected, 1e-9)
+        assert_close(learner.predict(states[t:])[0], expected, 1e-9)
+        learner.learn_one(states[t], targets[t])
+
+
+@every_head
+def test_a_device_makes_the_same_cuts_with_no_more_waits(name, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", cupy := strict_cupy.module)
+    stream, waits = growing(name, 30, runs=(2,)), []
+    for max_gain, step_size in (None, 1e-9), (0.1, 0.05):
+        learner = guarded(name, max_gain, step_size, seeds=[0, 1], backend="cupy")
+        before, found = cupy.waits, learner.run(*stream)
+        waits.append(cupy.waits - before)
+    assert_close(found, guarded(name, 0.1, seeds=[0, 1]).run(*stream), 1e-8)
+    assert waits[0] == waits[1]
+
+
+def test_on_a_device_it_adds_at_most_5_percent_to_a_windows_launches(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", cupy := strict_cupy.module)
+
+    def launches(max_gain):
+        learner = OML(N_INPUTS, widths=(8,) * 5, max_gain=max_gain, backend="cupy", rng=0)
+        cupy.launches = 0
+        learner.run(*data(250))
+        return cupy.launches
+
+    assert launches(1.0) <= 1.05 * launches(None)
+
+
+@every_head
+def test_it_says_once_when_it_first_cut_and_how_to_turn_it_off(name):
+    (states, targets), learner = growing(name, 30), guarded(name, 0.1, rng=1)
+    bare = guarded(name, None, rng=1).run(states[:12], targets[:12])
+    with pytest.warns(OvershootWarning, match="step_size was divided.*max_gain=None") as caught:
+        found = np.concatenate([learner.run(states[t : t + 6], targets[t : t + 6]) for t in (0, 6)])
+        learner.run(states[12:], targets[12:])
+    (warning,), step = caught, learner.health.overshot_at[0]
+    assert f"at step {step}," in str(warning.message) and warning.filename == __file__
+    assert_identical(found[: step + 1], bare[: step + 1])
+
+
+def test_a_cut_of_the_proposal_alone_is_reported_too():
+    def inflate(draft):
+        draft.layers[-1].bias[...] = 100
+
+    learner = make("LwB", proposal=inflate, rng=0)
+    with pytest.warns(OvershootWarning, match="at step 2,"):
+        learner.run(*data(7))
+    assert_close(learner.get_weights()["step_size"], np.full(5, 3e-3))
+    with warnings.catch_warnings(action="error"):  # What is left of that proposal is not news.
+        learner.set_weights(learner.get_weights())
+        learner.run(*data(2))
+
+
+@pytest.mark.parametrize("kind", [OML, LwB, RandomRLN, ERRLN, GenerateAndTest, RuleOML])
+def test_the_defaults_learn_the_ring(kind):
+    states, targets = TenStateRing(rng=3).take(500)
+    learner = kind(1, widths=(100, 100), dtype="float32", rng=4)
+    assert np.mean((learner.run(states, targets) - targets)[250:] ** 2) < np.mean(targets**2)
+    assert learner.diverged_at is None and learner.health.overshot_at[0] >= 0
+
+
+def test_the_defaults_stay_finite_on_states_in_any_units():
+    states, targets = OnlineSineRegression(3, rng=0).take(600)
+    errors = OML(4, widths=(64, 64), rng=0).run(1000 * states, targets) - targets
+    assert np.median(abs(errors[300:])) < np.median(abs(errors[:10]))
