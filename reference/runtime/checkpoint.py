@@ -82,11 +82,11 @@ class Resumable:
 
     def own_attributes(self) -> dict[str, Any]:
         """What a user or a subclass has added. A copy or a pickle holds it, and a file does not."""
-        ours, arrays = {*self.settings(), *self.counters, *self.rebuilt}, self.arrays().values()
+        ours, arrays = {*self.settings(), *self.counters, *self.rebuilt}, self.arrays()
         return {
             name: value
             for name, value in vars(self).items()
-            if name not in ours and not any(value is array for array in arrays)
+            if name not in ours and not (name in arrays and value is arrays[name])
         }
 
     def progress(self) -> dict[str, Any]:
@@ -141,6 +141,10 @@ class Resumable:
                 raise ValueError(f"{name} is {was} in the saved state, and cannot change")
         plan.check()
         return plan
+
+    def __copy__(self) -> Self:
+        """Even a shallow copy must learn, and keep its logs, apart from its original."""
+        return copy.deepcopy(self)
 
     def __getstate__(self) -> tuple[Any, ...]:
         progress = self.progress() | {"attributes": self.own_attributes()}

@@ -82,6 +82,9 @@ class OnlineHeadLearner(Learner):
     def bare_rule(self) -> str | None:
         return None if self.max_gain is None else "max_gain=None"
 
+    def likely_causes(self, step: int) -> list[str]:
+        return ["max_gain"] * ((self.max_gain or 0) > 1) + super().likely_causes(step)
+
     def start_weights(self) -> dict[str, adam.Moments]:
         network = self.draw_network()
         self.grad_network = network.zeros_like()

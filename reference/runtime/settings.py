@@ -10,7 +10,7 @@ import numpy as np
 
 from reference.runtime.checks import Check
 
-ABBREVIATIONS = {"lr": "learning_rate", "eps": "epsilon"}
+OTHER_NAMES = {"lr": "learning_rate", "learn_rate": "learning_rate", "eps": "epsilon"}
 
 
 class Setting(NamedTuple):
@@ -86,10 +86,10 @@ def assign(owner: Any, name: str, value: Any, built: bool) -> None:
 
 
 def _refuse_if_misspelt(kind: type, name: str, value: Any) -> None:
-    """A subclass's attribute, or a log, is the user's own unless it would do for the setting."""
+    """Logs and subclasses get the benefit of the doubt: short names, and values that don't fit."""
     settings, is_ours = declared(kind), kind.__module__.startswith("reference.")
-    meant = _nearest(ABBREVIATIONS.get(name, name) if is_ours else name, settings)
-    if meant is None:
+    meant = _nearest(OTHER_NAMES.get(name, name) if is_ours else name, settings)
+    if meant is None or (not is_ours and len(meant) < 8):
         return
     try:
         settings[meant].check(meant, value)

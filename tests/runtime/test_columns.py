@@ -87,3 +87,16 @@ def test_the_bayes_filter_goes_by_name():
     named.run(frame[:20], targets[:20])
     found = named.run(frame[20:][["x", "g", "f"]], targets[20:])
     np.testing.assert_array_equal(found, BayesFilter(stream).run(states, targets)[20:])
+
+
+def test_a_named_tuple_goes_by_name():
+    learner, rows = trained(), list(MIXED.itertuples(index=False))
+    assert learner.predict_one(rows[2]) == learner.predict_one(STATES[2])
+    assert_identical(learner.predict(rows), learner.predict(STATES))
+
+
+@pytest.mark.parametrize("index", [range(14), pd.date_range("2020", periods=14)])
+def test_the_lags_of_a_series_go_by_position(index):
+    series, (learner, twin) = pd.Series(TARGETS, index), (make("OML", rng=0) for _ in range(2))
+    lags = [series.iloc[t - 3 : t] for t in range(3, 14)]
+    assert_identical(learner.run(lags, TARGETS[3:]), twin.run(np.array(lags), TARGETS[3:]))

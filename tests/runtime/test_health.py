@@ -141,6 +141,7 @@ def test_an_overshoot_after_a_divergence_is_not_reported():
         ("RandomRLN", {"rule_learning_rate": 0.1}, ["rule_learning_rate"]),
         ("RandomRLN", {"learning_rate": 0}, []),
         ("RandomRLN", {}, ["learning_rate"]),
+        ("RandomRLN", {"max_gain": 4}, ["max_gain", "learning_rate"]),
     ],
 )
 def test_a_rate_is_a_likely_cause_only_if_it_moves_something(name, settings, causes):

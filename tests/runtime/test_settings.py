@@ -31,6 +31,7 @@ class Logged(OML):
         self.title = title
         super().__init__(3, widths=(4,), k=3, rng=rng)
         self.beta, self.lr, self.learning_rates, self.report = 0.5, 0.1, [], self.learn
+        self.K, self.flip, self.last_states = 3, 1, self.window_states
 
     def start(self):
         super().start()
@@ -87,7 +88,7 @@ def test_a_pickle_holds_none_of_our_working_objects(name):
     assert learner.own_attributes() == {}
 
 
-@pytest.mark.parametrize("duplicate", DUPLICATES[1:])
+@pytest.mark.parametrize("duplicate", DUPLICATES)
 def test_a_subclass_with_its_own_constructor_and_state_is_copied_whole(duplicate):
     learner = Logged("first", 0)
     learner.learning_rate_ = 0.1
@@ -95,6 +96,7 @@ def test_a_subclass_with_its_own_constructor_and_state_is_copied_whole(duplicate
     twin = duplicate(learner)
     assert_identical(twin.run(*data(9)), learner.run(*data(9)))
     assert twin.losses == learner.losses and len(twin.losses) == 5
+    assert twin.last_states.shape == (1, 3, 3)
     assert (twin.title, twin.beta, twin.report.__self__) == ("first", 0.5, twin)
 
 
