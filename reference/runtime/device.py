@@ -19,7 +19,7 @@ def load(backend: str) -> ModuleType:
     """The module named `backend`, or a RuntimeError that says what is missing."""
     if backend == "numpy":
         return np
-    install = 'pip install "cupy-cuda12x[ctk]" (cupy-cuda13x for CUDA 13)'
+    install = 'pip install "cupy-cuda13x[ctk]", or "cupy-cuda12x[ctk]" if nvidia-smi shows CUDA 12'
     try:
         cupy = importlib.import_module("cupy")
     except ImportError as error:

@@ -1,186 +1,226 @@
 """Speed beside PyTorch, JAX and autograd:  python -m tests.peers.benchmark [--gpu].
 
 All sides start from one set of parameters, and must agree before they are timed. They then take
-turns on one core, and a ratio is the median over the turns. docs/performance.md has the results.
+turns, and a ratio is the median over the turns. A part that fails is reported, and the rest go on.
+docs/performance.md has the results.
 """
 
 import argparse
+import copy
 import os
+import subprocess
+import sys
 import time
+from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
+from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from reference import mlp, oml, verifier
+from reference import ERRLN, OML, LwB, OnlineSGD, OnlineSineRegression, RandomRLN
 from reference.backend import to_host
-from reference.experiments.claims import table
-from reference.model import Model, Optimizer, start_moments
-from reference.runtime.baselines import OnlineSGD
-from reference.runtime.lwb import LwB
-from reference.runtime.oml import OML
-from reference.runtime.streams import OnlineSineRegression
+from reference.beyond.generate_and_test import GenerateAndTest
+from reference.beyond.gradient_rules import Descent
+from reference.beyond.lamp_world import RingWorld
+from reference.beyond.recurrent_oml import RecurrentOML
+from reference.beyond.rule_oml import RuleOML
+from reference.runtime import device
+from tests.peers import timed_numpy
 
-THESIS, SMALL = {"widths": (400,) * 5}, {"widths": (64,) * 3}
+THESIS, SMALL = {"n_inputs": 51, "widths": (400,) * 5}, {"n_inputs": 11, "widths": (64,) * 3}
+WINDOWS = {OML: 40, OnlineSGD: 200, RandomRLN: 40, ERRLN: 8, LwB: 20}
+"""The thesis's learners, each with the windows in one turn."""
 TOLERANCE = {"float32": 1e-3, "float64": 1e-9}
+OURS, PRODUCTS = "ours", "matrix products alone"
+
+
+def build(kind, runs, dtype="float32", **settings):
+    """A learner with the bare rule, as the peers have."""
+    bare = {OnlineSGD: {}, RuleOML: {"rule": Descent(max_gain=None)}}.get(kind, {"max_gain": None})
+    return kind(**settings, **bare, dtype=dtype, seeds=range(runs))
+
+
+def draws(learner, rngs):
+    """A function that gives what the learner draws in its next n windows, (R, n, ...)."""
+    rngs, ends = copy.deepcopy(rngs), count(learner.k, learner.k)
+
+    def one(rng, end):
+        if isinstance(learner, ERRLN):
+            return rng.integers(min(end, learner.buffer_size), size=(learner.k, learner.batch_size))
+        return np.array(learner.learning_rate[rng.integers(len(learner.rates()))], learner.dtype)
+
+    if not isinstance(learner, ERRLN | LwB):
+        return lambda n: np.zeros((len(rngs), n, 0), learner.dtype)
+    return lambda n: np.stack(
+        [[one(rng, end) for rng in rngs] for _, end in zip(range(n), ends, strict=False)], 1
+    )
 
 
 def starting_point(learner):
     """What a peer needs to begin where the learner is, as copies on the host."""
-    model = learner.predictor() if hasattr(learner, "predictor") else learner.model
+    arrays = {name: x.copy() for name, x in device.gather(learner.arrays()).items()}
     return SimpleNamespace(
-        layers=[tuple(to_host(a).copy() for a in layer) for layer in model.network.layers],
-        head=to_host(model.head).copy(),
-        log_rule=to_host(model.rule_values).copy() if hasattr(model, "rule") else None,
-        k=getattr(learner, "m", learner.k),
-        rate=learner.learning_rate,
-        l1=learner.l1,
+        layers=[tuple(to_host(x).copy() for x in layer) for layer in learner.layers()],
+        head=arrays.get("head"),
+        log_rule=arrays.get("rule"),
+        buffer=(arrays.get("buffer_states"), arrays.get("buffer_targets")),
+        draws=partial(draws, learner, copy.deepcopy(learner.rngs)),
+        k=learner.k + getattr(learner, "m", 0),
+        rate=learner.rates()[0],
+        l1=getattr(learner, "l1", None),
         learner=learner,
     )
 
 
-def verifying(learner):
-    """LwB's verifier alone, on a proposal that changes nothing."""
-
-    def run(states, targets):
-        predictions = []
-        for start in range(0, targets.shape[1], learner.m):
-            piece = (x[None, :, start : start + learner.m] for x in (states, targets))
-            trace, learner.losses = verifier.verify(learner.model, learner.losses, *piece)
-            learner.model.head[...] = trace.heads[-1]
-            predictions.append(trace.predictions[0])
-        return np.concatenate(predictions, axis=1)
-
-    return run
+def in_torch(start, gpu, **options):
+    timed = import_module("tests.peers.timed_torch")
+    if gpu and not timed.torch.cuda.is_available():
+        raise RuntimeError("PyTorch found no GPU: install its CUDA build")
+    timed.torch.set_num_threads(1)
+    return timed.PEERS[type(start.learner).__name__](start, "cuda" if gpu else "cpu", **options)
 
 
-def bare_loop(start):
-    """The specification's step functions on the same arrays, with nothing around them."""
-    flat = [array.reshape(len(array), -1) for layer in start.layers for array in layer]
-    sizes = [start.layers[0][0].shape[1], *(bias.shape[1] for _, bias in start.layers)]
-    model = Model(mlp.Network(np.hstack(flat), sizes), start.head.copy(), start.log_rule.copy())
-    optimizer, out = Optimizer(start_moments(model), start.rate), model.network.zeros_like()
-
-    def run(states, targets):
-        predictions = []
-        for t in range(0, targets.shape[1], start.k):
-            trace = model.unroll(states[:, t : t + start.k], targets[:, t : t + start.k])
-            oml.learn(model, optimizer, trace, out)
-            predictions.append(trace.predictions)
-        return np.concatenate(predictions, axis=1)
-
-    return run
+def in_jax(start, gpu, unroll):
+    timed = import_module("tests.peers.timed_jax")
+    if gpu and timed.jax.default_backend() != "gpu":
+        raise RuntimeError('JAX found no GPU: run pip install "jax[cuda13]", or "jax[cuda12]"')
+    return timed.PEERS[type(start.learner).__name__](start, unroll)
 
 
-def one_at_a_time(start):
-    """A twin of the learner that predicts and then learns each sample. One run."""
-    twin = type(start.learner)(**start.learner.settings(), rng=0)
-
-    def run(states, targets):
-        predictions = []
-        for state, target in zip(states[0], targets[0], strict=True):
-            predictions.append(twin.predict_one(state))
-            twin.learn_one(state, target)
-        return np.array([predictions], targets.dtype)
-
-    return run
+def libraries(kind, gpu):
+    """PyTorch and JAX. Online-SGD has no loop of the head's to unroll."""
+    sides = {"PyTorch": partial(in_torch, gpu=gpu), "JAX": partial(in_jax, gpu=gpu, unroll=False)}
+    unrolled = {"JAX, unrolled": partial(in_jax, gpu=gpu, unroll=True)}
+    return sides if kind is OnlineSGD else sides | unrolled
 
 
-def check_agreement(learner, sides, take, k):
-    """Over three windows, so that two steps of Adam count. Of autograd, the gradient."""
-    first, later = take(k), take(2 * k)
-    expected = [sides["this"](*first)]
-    gradient = to_host(learner.grad_network.flat).copy()
-    expected.append(sides["this"](*later))
-    for name, run in sides.items():
-        if name in ("this", "matrix products alone"):
-            continue
-        pairs = [(run(*first), expected[0])]
-        if hasattr(run, "gradient"):
-            flat = [array.ravel() for layer in run.gradient[0] for array in layer]
-            pairs.append((np.concatenate(flat)[None], gradient))
-        else:
-            pairs.append((run(*later), expected[1]))
-        for theirs, ours in pairs:
-            error = abs(theirs - ours).max() / abs(ours).max()
-            if not error < TOLERANCE[learner.dtype] or theirs.dtype != ours.dtype:
-                raise SystemExit(f"{name} disagrees: off by {error:.1e}, in {theirs.dtype}")
+def check_agreement(run, pieces, expected, gradient):
+    """Over three windows, so that two steps of Adam count. Of autograd, the first gradient."""
+    pairs = [(run(*pieces[0]), expected[0])]
+    if hasattr(run, "gradient"):
+        flat = [array.ravel() for layer in run.gradient[0] for array in layer]
+        pairs.append((np.concatenate(flat)[None], gradient))
+    else:
+        pairs.append((run(*pieces[1]), expected[1]))
+    for theirs, ours in pairs:
+        error = abs(theirs - ours).max() / abs(ours).max()
+        if not error < TOLERANCE[ours.dtype.name] or theirs.dtype != ours.dtype:
+            raise ValueError(f"it disagrees: off by {error:.1e}, in {theirs.dtype}")
 
 
-def race(label, learner, peers, windows, turns):
+@contextmanager
+def carrying_on(failures, part):
+    try:
+        yield
+    except Exception as error:
+        failures.append(part)
+        print(f"FAILED {part}: {type(error).__name__}: {error}", file=sys.stderr, flush=True)
+
+
+def race(label, learner, peers, windows, turns, failures):
     """Rows of the table for one learner."""
-    start = starting_point(learner)
-    stream = OnlineSineRegression(learner.n_inputs - 1, seeds=range(*learner.runs))
-    sides = {"this": verifying(learner) if isinstance(learner, LwB) else learner.run}
-    sides |= {name: build(start) for name, build in peers.items()}
+    start, seeds = starting_point(learner), range(*learner.runs)
+    on_ring = isinstance(learner, RecurrentOML)
+    stream = (
+        RingWorld(seeds=seeds)
+        if on_ring
+        else OnlineSineRegression(learner.n_inputs - 1, seeds=seeds)
+    )
 
-    def take(steps):
-        return [array.astype(learner.dtype) for array in stream.take(steps)]
+    def take(windows):
+        return [array.astype(learner.dtype) for array in stream.take(windows * start.k)]
 
-    check_agreement(learner, sides, take, start.k)
+    pieces, sides = (take(1), take(2)), {OURS: learner.run}
+    expected, gradient = [learner.run(*pieces[0])], to_host(learner.grad_network.flat).copy()
+    expected.append(learner.run(*pieces[1]))
+    for name, peer in peers.items():
+        with carrying_on(failures, f"{label}, {name}"):
+            run = peer(start)
+            if name != PRODUCTS:
+                check_agreement(run, pieces, expected, gradient)
+            sides[name] = run
     times = {name: [] for name in sides}
-    for _ in range(turns + 1):  # The first turn compiles and warms up.
-        piece = take(windows * start.k)
-        for name, run in sides.items():
-            began = time.perf_counter()
-            run(*piece)
-            times[name].append(1e3 * (time.perf_counter() - began) / windows)
-    ours = np.array(times["this"][1:])
-    for name, (_, *theirs) in times.items():
-        ratio = "{1:.2f} [{0:.2f}, {2:.2f}]".format(*np.percentile(theirs / ours, [25, 50, 75]))
-        yield label * (name == "this"), name, f"{np.median(theirs):.3g}", ratio * (name != "this")
+    for turn in range(turns + 1):  # The first turn compiles and warms up.
+        piece = take(windows)
+        for name in [name for name in sides if len(times[name]) == turn]:
+            with carrying_on(failures, f"{label}, {name}"):
+                began = time.perf_counter()
+                sides[name](*piece)
+                times[name].append(1e3 * (time.perf_counter() - began) / windows)
+    for name, (_, *theirs) in ((name, each) for name, each in times.items() if len(each) > turns):
+        low, middle, high = np.percentile(np.divide(theirs, times[OURS][1:]), [25, 50, 75])
+        ratio = f"{middle:.2f} [{low:.2f}, {high:.2f}]"
+        yield label * (name == OURS), name, f"{np.median(theirs):.3g}", ratio * (name != OURS)
 
 
-def races(gpu):
-    from tests.peers import timed_jax, timed_numpy, timed_torch
-
-    if gpu:
-        peers = {"PyTorch": partial(timed_torch.oml, device="cuda"), "JAX": timed_jax.oml}
-        if timed_jax.jax.default_backend() != "gpu":
-            raise SystemExit('JAX found no GPU: run pip install "jax[cuda12]"')
-        learner = OML(51, **THESIS, dtype="float32", backend="cupy", seeds=range(30))
-        yield "OML, 5×400, 30 runs, float32", learner, peers, 100
-        return
-    timed_torch.torch.set_num_threads(1)
-    batched = {"PyTorch, batched MLP": timed_torch.oml, "JAX": timed_jax.oml}
-    limit = {"matrix products alone": timed_numpy.matrix_products}
+def cpu_races():
+    """Each is a label, a function that builds the learner, the other sides and a turn's windows."""
+    fast, guard = libraries(OML, gpu=False), {"with the guard": timed_numpy.guarded}
+    limit = {PRODUCTS: timed_numpy.matrix_products}
+    single = {"predict_one and learn_one": timed_numpy.one_at_a_time}
     slow = {
-        "PyTorch, sample by sample": partial(timed_torch.oml, sample_by_sample=True),
+        "PyTorch, sample by sample": partial(in_torch, gpu=False, sample_by_sample=True),
         "autograd, gradient only": timed_numpy.autograd_gradient,
     }
-    f32, single = {"dtype": "float32"}, {"predict_one and learn_one": one_at_a_time}
-    peers = batched | limit | single
-    yield "OML, 5×400, float32", OML(51, **THESIS, **f32, seeds=[0]), peers | slow, 12
-    yield "OML, 5×400, float64", OML(51, **THESIS, seeds=[0]), peers, 12
-    learner = OML(11, **SMALL, step_size=1e-3, **f32, seeds=[0])
-    yield "OML, 3×64", learner, single | {"a bare loop over its kernels": bare_loop}, 100
-    yield (
-        "OML, 3×64, 10 runs",
-        OML(11, **SMALL, step_size=1e-3, **f32, seeds=range(10)),
-        batched | limit,
-        40,
-    )
-    learner = OnlineSGD(11, **SMALL, **f32, seeds=range(5))
-    yield "Online-SGD, 3×64, 5 runs", learner, {"JAX": timed_jax.online_sgd}, 200
-    learner = LwB(2, widths=(32,) * 5, step_size=1e-5, **f32, seeds=range(6))
-    yield "LwB's verifier, 5×32, 6 runs", learner, {"JAX": timed_jax.verification}, 40
+    yield "OML, 5×400", partial(build, OML, 1, **THESIS), fast | limit | slow | single | guard, 12
+    yield "OML, 5×400, float64", partial(build, OML, 1, "float64", **THESIS), fast | limit, 12
+    bare = {"a bare loop over its kernels": timed_numpy.bare_loop}
+    yield "OML, 3×64", partial(build, OML, 1, **SMALL, step_size=1e-3), single | bare | guard, 100
+    for kind, windows in WINDOWS.items():
+        gentle = {} if kind is OnlineSGD else {"step_size": 1e-4}
+        learner = partial(build, kind, 10, **SMALL, **gentle)
+        yield f"{kind.__name__}, 3×64, 10 runs", learner, libraries(kind, gpu=False), windows
+
+
+def gpu_races(runs=30, size=THESIS):
+    """The same, for the thesis's 30 runs. The learners beyond the thesis have no peers."""
+    on_gpu = partial(build, runs=runs, backend="cupy")
+    for kind, windows in WINDOWS.items():
+        guard = {"with the guard": timed_numpy.guarded} if kind is OML else {}
+        gentle = {} if kind is OnlineSGD else {"step_size": 1e-4}
+        yield (
+            kind.__name__,
+            partial(on_gpu, kind, **size, **gentle),
+            libraries(kind, True) | guard,
+            windows,
+        )
+    for kind in GenerateAndTest, RuleOML:
+        yield kind.__name__, partial(on_gpu, kind, **size), {}, 20
+    yield "RecurrentOML", partial(on_gpu, RecurrentOML, n_inputs=4, n_actions=2), {}, 20
+
+
+def report(races, turns, failures):
+    """Print each race's rows as it ends."""
+    print("| work | side | ms a window | its time / ours [quartiles] |\n|---|---|---|---|")
+    for label, learner, peers, windows in races:
+        with carrying_on(failures, label):
+            for row in race(label, learner(), peers, windows, turns, failures):
+                print(f"| {' | '.join(row)} |", flush=True)
 
 
 def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gpu", action="store_true", help="30 thesis-size runs on a GPU")
-    parser.add_argument("--turns", type=int, default=15)
-    args = parser.parse_args(argv)
+    parser.add_argument("--gpu", action="store_true", help="test the GPU, and time 30 runs on it")
+    parser.add_argument("--turns", type=int, help="15 by default, or 5 on a GPU")
+    args, failures = parser.parse_args(argv), []
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-    if not args.gpu:
+    if args.gpu:
+        with carrying_on(failures, "the backend's tests"):
+            device.load("cupy")  # Or they would all be skipped, and so pass.
+            subprocess.run([sys.executable, "-m", "pytest", "-q", "tests/test_gpu.py"], check=True)
+    else:
         os.environ["JAX_PLATFORMS"] = "cpu"
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # JAX has no setting for threads.
     threadpool_limits(1)
     print("BLAS:", *(f"{x['internal_api']} {x.get('architecture')}" for x in threadpool_info()))
-    rows = [row for entry in races(args.gpu) for row in race(*entry, args.turns)]
-    print(table(("work", "side", "ms a window", "its time / ours [quartiles]"), rows))
+    report(
+        gpu_races() if args.gpu else cpu_races(), args.turns or (5 if args.gpu else 15), failures
+    )
+    return f"These parts failed: {'; '.join(failures)}" if failures else 0
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

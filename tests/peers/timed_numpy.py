@@ -1,9 +1,12 @@
-"""For the benchmark: `autograd`'s gradient, and the bare matrix products that are the limit."""
+"""For the benchmark: other ways to use this package, `autograd`, and the bare matrix products."""
 
 import autograd.numpy as anp
 import numpy as np
 from autograd import grad_and_aux
 from autograd.tracer import getval
+
+from reference import mlp, oml
+from reference.model import Model, Optimizer, start_moments
 
 
 def autograd_gradient(start):
@@ -46,5 +49,43 @@ def matrix_products(start):
         for _ in range(targets.shape[1] // start.k):
             for a, b, out in products:
                 np.matmul(a, b, out=out)
+
+    return run
+
+
+def bare_loop(start):
+    """The specification's step functions on the same arrays, with nothing around them."""
+    flat = [array.reshape(len(array), -1) for layer in start.layers for array in layer]
+    sizes = [start.layers[0][0].shape[1], *(bias.shape[1] for _, bias in start.layers)]
+    model = Model(mlp.Network(np.hstack(flat), sizes), start.head.copy(), start.log_rule.copy())
+    optimizer, out = Optimizer(start_moments(model), start.rate), model.network.zeros_like()
+
+    def run(states, targets):
+        predictions = []
+        for t in range(0, targets.shape[1], start.k):
+            trace = model.unroll(states[:, t : t + start.k], targets[:, t : t + start.k])
+            oml.learn(model, optimizer, trace, out)
+            predictions.append(trace.predictions)
+        return np.concatenate(predictions, axis=1)
+
+    return run
+
+
+def guarded(start):
+    """The learner with its default guard. The benchmark's seeds count from 0."""
+    learner = start.learner
+    return type(learner)(**learner.settings() | {"max_gain": 1.0}, seeds=range(*learner.runs)).run
+
+
+def one_at_a_time(start):
+    """The learner of one run, predicting and then learning each sample."""
+    learner = type(start.learner)(**start.learner.settings(), rng=0)
+
+    def run(states, targets):
+        predictions = []
+        for state, target in zip(states[0], targets[0], strict=True):
+            predictions.append(learner.predict_one(state))
+            learner.learn_one(state, target)
+        return np.array([predictions], targets.dtype)
 
     return run
