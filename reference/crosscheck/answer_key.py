@@ -1,15 +1,14 @@
 """What a case's outputs should be, and how far rounding can move each. See docs/tolerances.md."""
 
 import math
-from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from reference.backend import Array
-from reference.crosscheck.arrays import layers_of
-from reference.crosscheck.operation import OWN, SETTINGS, SMALL, Arrays, Case, Operation
+from reference.crosscheck.operation import DECAY, OWN, SMALL, Arrays, Case, Operation
 from reference.crosscheck.precision import FORMATS
 
 NUDGE = 2.0**-30
@@ -41,9 +40,9 @@ class AnswerKey(NamedTuple):
         return max(self.shares(arrays, precision).values())
 
 
-def answers(operation: Operation, inputs: Arrays) -> Arrays:
-    """The specification's outputs, as float64 arrays."""
-    return {name: np.asarray(x, np.float64) for name, x in operation.compute(inputs).items()}
+def keys_of(operation: Operation, case: Case) -> list[AnswerKey]:
+    """One for each run."""
+    return [measure(operation, replace(case, inputs=run)) for run in operation.split(case.inputs)]
 
 
 def largest(array: Array) -> float:
@@ -59,18 +58,19 @@ def measure(operation: Operation, case: Case) -> AnswerKey:
     The first term is for a rounding at each step. For the second, each probe changes every input by
     a random share of itself, up to ±NUDGE: that finds arrays in which large terms cancel.
     """
-    expected, rng = answers(operation, case.inputs), np.random.default_rng(0)
+    expected, rng = operation.answers(case.inputs), np.random.default_rng(0)
 
     def slopes(inputs: Arrays, there: Arrays) -> dict[str, float]:
         probes = range(8 if case.size < SMALL else 2)
-        moved = [answers(operation, _nudged(inputs, NUDGE, rng)) for _ in probes]
+        moved = [operation.answers(_nudged(operation, inputs, NUDGE, rng)) for _ in probes]
         return {name: max(largest(y[name] - x) for y in moved) / NUDGE for name, x in there.items()}
 
     tries = [slopes(case.inputs, expected)]
     for _ in range(3 if case.name.startswith(OWN) else 0):  # On a kink, a jump passes for a slope.
-        tries.append(slopes(near := _nudged(case.inputs, 2**-18, rng), answers(operation, near)))
+        near = _nudged(operation, case.inputs, 2**-18, rng)
+        tries.append(slopes(near, operation.answers(near)))
     moves = {name: min(each[name] for each in tries) for name in expected}
-    for terms in _cancelled(operation, case.inputs):
+    for terms in operation.cancelled(operation, case.inputs):
         moves = {name: move + largest(terms[name]) / 2 for name, move in moves.items()}
     steps = max((len(expected[name]) for name in operation.stepwise), default=1)
     scales = {name: steps**0.5 * largest(expected[name]) + move for name, move in moves.items()}
@@ -92,37 +92,25 @@ def across_kinks(operation: Operation, key: AnswerKey, precision: str) -> list[A
     tolerance. Each move is also made in reverse.
     """
     size = FORMATS[precision].safety * FORMATS[precision].unit / 4
-    moved = (
-        answers(operation, _nudged(key.case.inputs, sign * size, np.random.default_rng(seed)))
-        for seed, sign in product(range(8), (1, -1))
-    )
+    moves = ((x * size, np.random.default_rng(seed)) for seed, x in product(range(8), (1, -1)))
+    moved = (operation.answers(_nudged(operation, key.case.inputs, *move)) for move in moves)
     return [arrays for arrays in moved if key.worst(arrays, precision) > 0.6]
 
 
-def times(inputs: Arrays, name: str, factor: float) -> Arrays:
-    """The inputs, with one of them, if it is there, times a factor. For a decay β, 1 − β is."""
-    if name in ("beta1", "beta2"):
-        return inputs | {name: np.maximum(1 - factor * (1 - inputs[name]), 0)}
-    return {n: factor * x if n == name else x for n, x in inputs.items()}
+def times(operation: Operation, name: str, factor: float, inputs: Arrays) -> Arrays:
+    """The outputs, with one input, if it is there, times a factor. For a decay β, 1 − β is."""
+    if operation.kind(name) == DECAY:
+        return operation.answers(inputs | {name: np.maximum(1 - factor * (1 - inputs[name]), 0)})
+    return operation.answers({n: factor * x if n == name else x for n, x in inputs.items()})
 
 
 def visibility(operation: Operation, key: AnswerKey, name: str, precision: str) -> float:
     """The share of the tolerance that an input takes up when it is a tenth too high or too low."""
-    outputs = (answers(operation, times(key.case.inputs, name, factor)) for factor in (0.9, 1.1))
-    return min(key.worst(arrays, precision) for arrays in outputs)
+    return min(key.worst(times(operation, name, x, key.case.inputs), precision) for x in (0.9, 1.1))
 
 
-def _cancelled(operation: Operation, inputs: Arrays) -> Iterator[Arrays]:
-    """Outputs of the size of terms that cancel in the 2019 objective, however the inputs move."""
-    if "held_out_inputs" in inputs:  # The inner steps may all but erase the head's gradient.
-        yield operation.wrong(inputs, frozenset(["first_order"]))
-    if "held_out_labels" in inputs:  # p − 1 is rounded as 1 is, however small it has become.
-        labels = (inputs["held_out_labels"] + 1) % len(layers_of(inputs)[-1].bias)
-        yield answers(operation, inputs | {"held_out_labels": labels})
-
-
-def _nudged(inputs: Arrays, size: float, rng: np.random.Generator) -> Arrays:
-    return {
-        name: x if name in SETTINGS else x * (1 + size * rng.uniform(-1, 1, x.shape))
-        for name, x in sorted(inputs.items())
+def _nudged(operation: Operation, inputs: Arrays, size: float, rng: np.random.Generator) -> Arrays:
+    moving = sorted(name for name in inputs if not operation.kind(name).exact)
+    return inputs | {
+        x: inputs[x] * (1 + size * rng.uniform(-1, 1, inputs[x].shape)) for x in moving
     }

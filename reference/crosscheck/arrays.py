@@ -8,10 +8,6 @@ import numpy as np
 from reference import mlp
 from reference.backend import Array, namespace
 from reference.model import Arrays
-from reference.runtime import checks
-
-MAX_STEPS = 2_000
-LAYERS = {"weight_{i}": "fan_in fan_out", "bias_{i}": "fan_out"}
 
 
 def count_layers(inputs: Mapping[str, Any]) -> int:
@@ -32,14 +28,14 @@ def network_of(inputs: Arrays) -> mlp.Network:
     return mlp.Network(flat, [len(layers[0].weight), *(len(layer.bias) for layer in layers)])
 
 
-def with_values(inputs: Arrays, values: Mapping[str, float]) -> Arrays:
+def with_values(inputs: Arrays, values: Mapping[str, Any]) -> Arrays:
     """The inputs, with every entry of those that `values` names set to its value."""
     return {n: np.full(np.shape(x), values[n]) if n in values else x for n, x in inputs.items()}
 
 
 def indices(name: str, inputs: Arrays, limit: int | Array) -> Array:
     """An input as integers, each from 0 up to but not including `limit`."""
-    if ((array := inputs[name]) % 1).any() or (array < 0).any() or (array >= limit).any():
+    if ((array := inputs[name]) < 0).any() or (array >= limit).any():
         raise ValueError(f"{name} must hold whole numbers from 0, below {np.squeeze(limit)}")
     return array.astype(int)
 
@@ -52,17 +48,7 @@ def learned(network: mlp.Network, inputs: Mapping[str, Any]) -> mlp.Network:
     return mask
 
 
-def whole(name: str, inputs: Arrays) -> int:
-    """The count, from 1 to MAX_STEPS, that a scalar input holds."""
-    if (value := float(inputs[name])) > MAX_STEPS:
-        raise ValueError(f"{name} may be at most {MAX_STEPS:,}")
-    return checks.integer(name, int(value) if value.is_integer() else value)
-
-
 def named(layers: Sequence[mlp.Layer], prefix: str = "") -> Arrays:
     """Layers under a contract's names. The last comes first, as in a backward pass."""
-    return {
-        f"{prefix}{part}_{i}": array
-        for i in reversed(range(len(layers)))
-        for part, array in layers[i]._asdict().items()
-    }
+    last_first = [*enumerate(layers)][::-1]
+    return {f"{prefix}{n}_{i}": x for i, layer in last_first for n, x in layer._asdict().items()}

@@ -1,6 +1,7 @@
 """Naming the mistakes that fit a candidate's outputs, and none that do not."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -8,12 +9,15 @@ import numpy as np
 from reference.crosscheck import answer_key, guesses, options, suite
 from reference.crosscheck.answer_key import AnswerKey, largest
 from reference.crosscheck.guesses import Evidence, Guess, Trial
-from reference.crosscheck.mistakes import NON_FINITE_CAUSES
-from reference.crosscheck.operation import SMALL, Case, Operation
+from reference.crosscheck.operation import DECAY, GRADIENTS, OWN, SMALL, Case, Operation
 from reference.crosscheck.precision import FORMATS, rank, rounded
+from reference.crosscheck.results import Result
 
-Probe = Callable[[AnswerKey], Evidence | None]
-"""The candidate's outputs on any case, if they can be had."""
+Probe = Callable[[AnswerKey], Result | None]
+RIGHT = 0.4
+"""About the largest share of the tolerance that a right program's rounding has been seen to use."""
+SIZES = {x: x for x in ("k", "m", "n_inputs")} | {"the last width": "widths", "the depth": "widths"}
+"""What a program may be unable to vary, and the keyword that fixes it."""
 
 
 def diagnose(
@@ -22,11 +26,13 @@ def diagnose(
     """What fits, given cases from the smallest up, some of them failed. The most specific wins."""
     failed = [item for item in evidence if item.wrong(precision)]
     passed = [item for item in evidence if not item.wrong(precision)]
-    trial = Trial(operation, _small(failed) or failed[:2], _small(passed), precision)
-    found = _closest(trial) or _symptoms(trial, probe) or _paired(trial)
-    if not any(guess.slips for guess in found) and _gradient_is_zero(trial):
-        return [Guess(("no_gradient",))]
-    return found
+    cheap, passed = ([x for x in each if x.key.case.size < SMALL] for each in (failed, passed))
+    trial = Trial(operation, cheap or failed[:2], passed, precision)
+    found = _closest(trial) or _symptoms(trial, probe) or (_paired(trial) if cheap else [])
+    wrong = {name for item in failed for name in item.wrong(precision)}
+    nonzero = {name for item in evidence for name, x in item.arrays.items() if x.any()}
+    lost = any(name.startswith(GRADIENTS) for name in wrong - nonzero)
+    return [Guess(("no_gradient",))] if lost and not any(x.slips for x in found) else found
 
 
 def conventions(
@@ -47,8 +53,51 @@ def conventions(
     return []
 
 
-def _small(evidence: list[Evidence]) -> list[Evidence]:
-    return [item for item in evidence if item.key.case.size < SMALL]
+def sizes_to_fix(operation: Operation, crashed: list[Case], ran: list[Case]) -> list[Guess]:
+    """Any one size, or else any two, of which each crashed case has a value that none other has."""
+    bad, good = ([operation.sizes(case.inputs) for case in cases] for cases in (crashed, ran))
+    features = [x for x in SIZES if bad and good and SIZES[x] in operation.adjustable]
+    fatal = {x: sorted({a[x] for a in bad} - {b[x] for b in good}) for x in features}
+    for groups in combinations(features, 1), combinations(features, 2):
+        fits = (g for g in groups if all(any(sizes[x] in fatal[x] for x in g) for sizes in bad))
+        if chosen := dict.fromkeys(x for group in fits for x in group):
+            which = ", or ".join(f"{x} is {' or '.join(map(str, fatal[x]))}" for x in chosen)
+            fix = {SIZES[x]: good[len(good) // 2][SIZES[x]] for x in chosen}
+            ways = ", ".join(f"{name}={value}" for name, value in fix.items())
+            flags = (f"--{x.replace('_', '-')} {','.join(map(str, np.ravel(fix[x])))}" for x in fix)
+            note = f"Cases crash only where {which}. If your code is not meant for those, "
+            return [Guess(note=f"{note}fix the size: pass {ways}, or {' '.join(flags)}.")]
+    return []
+
+
+def unseen(operation: Operation, keys: list[AnswerKey], precision: str) -> list[Guess]:
+    """What these cases, having passed, would not have shown."""
+    coarse = rank(precision) > rank("float32")
+    if not keys or not (coarse or keys[0].case.name == OWN):
+        return []
+    keys = [key for key in keys if key.case.size < SMALL] or keys[:2]
+    doubled = [k.shares({name: 2 * x for name, x in k.expected.items()}, precision) for k in keys]
+    best = {name: max(each.get(name, 0) for each in doubled) for name in set().union(*doubled)}
+    share, array = min(((x, name) for name, x in best.items() if x), default=(np.inf, "any output"))
+    size = float(f"{100 / share:.2g}")
+    hidden = [f"an error of up to {size:g}% in {array}, or more in only some entries or cases"]
+    for name in [name for name in operation.scalars if name not in operation.fixed]:
+        seen = [k for k in keys if answer_key.visibility(operation, k, name, precision) > 1]
+        if not seen:
+            hidden.append(f"{name} off by a tenth")
+        elif operation.kind(name) == DECAY and all(k.case.inputs[name] < 0.89 for k in seen):
+            hidden.append(f"1 − {name} off by a tenth only when {name} is close to 1")
+    spoilt = partial(_spoilt, operation, precision)
+    passing = [slip for slip in operation.slips if not any(spoilt(key, slip) for key in keys)]
+    if names := dict.fromkeys(slip.partition("/")[0] for slip in passing):
+        hidden.append(f"some forms of {', '.join(names)}")
+    note = f"In {precision}, these cases may hide: {'; '.join(hidden)}."
+    return [Guess(note=f"{note} {operation.coarse_pass * coarse}".strip())]
+
+
+def _spoilt(operation: Operation, precision: str, key: AnswerKey, slip: str) -> set[str]:
+    """The outputs that a slip makes wrong."""
+    return set(Evidence(key, operation.wrong(key.case.inputs, frozenset([slip]))).wrong(precision))
 
 
 def _closest(trial: Trial) -> list[Guess]:
@@ -62,11 +111,11 @@ def _closest(trial: Trial) -> list[Guess]:
     least = min((misfit for misfit, _ in slips), default=np.inf)
     others = []
     if least == np.inf or rank(trial.precision) > rank("float32"):
-        kinds = guesses.scaled_outputs, guesses.scaled_inputs, guesses.built_in
-        others = [(trial.misfit(guess, room=0.4), guess) for kind in kinds for guess in kind(trial)]
+        numeric = [*guesses.factors(trial), *guesses.built_in(trial)]
+        others = [(trial.misfit(guess, room=RIGHT), guess) for guess in numeric]
     nearest = min((misfit for misfit, _ in others), default=np.inf) + guesses.SLACK
-    if least > 2 * nearest:
-        return [guess for misfit, guess in others if misfit <= 1.25 * nearest]
+    if least > 2 * nearest:  # A name helps more than a number, so a slip wins when it is close.
+        return [guess for misfit, guess in others if misfit <= 1.25 * nearest]  # Or nearly so.
     best = [guess for misfit, guess in slips if misfit <= least * 1.001 < np.inf]
     # A mini-batch that holds every sample is a batch.
     return [guess for guess in best if guess.slips[0].startswith("batch_fisher")] or best
@@ -74,15 +123,11 @@ def _closest(trial: Trial) -> list[Guess]:
 
 def _paired(trial: Trial) -> list[Guess]:
     """The slips that fit two at a time. With so many pairs to try, no miss is allowed."""
-    if not _small(trial.failed) or rank(trial.precision) > rank("float32"):
+    if rank(trial.precision) > rank("float32"):
         return []
-    first, inputs = trial.failed[0], trial.failed[0].key.case.inputs
-
-    def spoils_nothing_else(slip: str) -> bool:
-        variant = Evidence(first.key, guesses.slipped(trial.operation, slip).predict(inputs))
-        return set(variant.wrong(trial.precision)) <= set(first.wrong(trial.precision))
-
-    pairs = combinations(filter(spoils_nothing_else, trial.operation.slips), 2)
+    spoilt = partial(_spoilt, trial.operation, trial.precision, trial.failed[0].key)
+    wrong = set(trial.failed[0].wrong(trial.precision))
+    pairs = combinations([slip for slip in trial.operation.slips if spoilt(slip) <= wrong], 2)
     distinct = (pair for pair in pairs if len({slip.partition("/")[0] for slip in pair}) > 1)
     tried = (guesses.slipped(trial.operation, *pair) for pair in distinct)
     return [guess for guess in tried if trial.misfit(guess) < np.inf]
@@ -91,30 +136,20 @@ def _paired(trial: Trial) -> list[Guess]:
 def _symptoms(trial: Trial, probe: Probe) -> list[Guess]:
     """The mistake that takes too many forms to imitate, but shows in the outputs themselves."""
     if any(np.isinf(largest(x)) for item in trial.failed for x in item.arrays.values()):
-        causes = [x for name, x in NON_FINITE_CAUSES.items() if name in trial.operation.contract]
-        return [Guess(("non_finite",), " ".join(causes))]
+        return [Guess(("non_finite",), trial.operation.overflows)]
     whole = {f"{item.key.case.name}_cut" for item in trial.passed}
     if all(item.key.case.name in whole for item in trial.failed):
         return [Guess(("state_lost_at_boundary",))]
     if all(_is_transposed(item, trial.precision) for item in trial.failed):
         return [Guess(("transposed_weights",))]
-    return [Guess(("reduced_precision",))] if _is_rounding(trial, probe) else []
-
-
-def _gradient_is_zero(trial: Trial) -> bool:
-    """Whether a gradient that is wrong somewhere is all zeros everywhere."""
-    wrong = {name for item in trial.failed for name in item.wrong(trial.precision)}
-    seen = {name for x in trial.failed + trial.passed for name in x.arrays if x.arrays[name].any()}
-    return any(name.startswith("grad") for name in wrong - seen)
+    rounding = _is_rounding(trial, probe)
+    return [Guess(("reduced_precision",))] if rounding else trial.operation.symptoms(trial)
 
 
 def _is_transposed(item: Evidence, precision: str) -> bool:
     """Whether transposing the square weights that are wrong puts everything right."""
-    turned = {
-        name: item.arrays[name].T
-        for name in item.wrong(precision)
-        if "weight" in name and item.arrays[name].shape == item.arrays[name].T.shape
-    }
+    weights = {name: item.arrays[name] for name in item.wrong(precision) if "weight" in name}
+    turned = {name: x.T for name, x in weights.items() if x.shape == x.T.shape}
     return not Evidence(item.key, item.arrays | turned).wrong(precision)
 
 
@@ -137,11 +172,13 @@ def _is_rounding(trial: Trial, probe: Probe) -> bool:
 def _is_noise(trial: Trial, items: list[Evidence], probe: Probe) -> bool:
     """Rounding spares zeros, goes both ways, and changes wholly when the inputs change slightly."""
     operation, least = trial.operation, FORMATS[trial.precision].tolerance(1)
-    twins = [probe(answer_key.measure(operation, suite.twin(operation, x.key.case))) for x in items]
+    keys = [answer_key.measure(operation, suite.twin(operation, x.key.case)) for x in items]
+    twins = [(y := probe(key)) and Evidence(key, y.arrays) for key in keys]
     right = [np.concatenate([*map(np.ravel, item.key.expected.values())]) for item in items]
     rows = [(x.errors(), y.errors(), z) for x, y, z in zip(items, twins, right, strict=True) if y]
     if not rows or (table := np.hstack(rows))[0, table[2] == 0].any():
         return False
     errors, moved, wanted = table[:, abs(table[0]) > least]
     lean = max(abs(np.sign(errors).sum()), abs(np.sign(errors * wanted).sum()))
+    # Noise leans by about √n, and changes by about its own size. A pattern leans by n, or stays.
     return bool(lean < 0.8 * len(errors) and np.median(abs(moved / errors - 1)) > 0.6)

@@ -12,12 +12,23 @@ import numpy as np
 from reference.backend import Array
 from reference.crosscheck.answer_key import DECISIONS, AnswerKey, largest, times
 from reference.crosscheck.arrays import with_values
-from reference.crosscheck.operation import WHOLE, Arrays, Operation
+from reference.crosscheck.operation import DECAY, Arrays, Operation
 from reference.crosscheck.precision import FORMATS
 
 SLACK = 0.004
 """Misfits that differ by less than this share of the tolerance are as good as equal."""
 USUAL_EPSILON = 1e-8
+"""PyTorch's and optax's. A search from a case's large ε would stop short of it."""
+DECAYS = 1e-8, 1e-4, 1e-2
+"""Where a search for weight decay starts: too weak to show, a usual choice, and AdamW's default."""
+FACTORS = 1, 0, -1, 1.125
+"""And for an input's factor: right, ignored, negated, and off 1, where a limit may have a kink."""
+ROUNDS, PROGRESS = 12, 0.9
+"""Near a true fit each round cuts the error many times over, so one that cuts little is final."""
+NUDGE = 1e-6
+"""For a slope: a share of the value, far above float64's rounding. A value of 0 counts as 1e-3."""
+ROUNDER = 1.2
+"""Noise blurs the best fit, so a shorter number wins if it leaves at most this times the error."""
 
 
 class Evidence(NamedTuple):
@@ -56,7 +67,8 @@ class Trial(NamedTuple):
         """The typical share of the tolerance by which a guess is off; or infinity.
 
         In all but `allowed` failed cases, it must be off by at most `room` times the tolerance, and
-        `room` times a third of the error. It may spoil no case that passed.
+        `room` times a third of the error, or else a case that barely fails would fit any guess.
+        It may spoil no case that passed.
         """
         misfits = []
         for i, item in enumerate(self.failed + self.passed):
@@ -68,26 +80,27 @@ class Trial(NamedTuple):
             misfits.append(min(typical, 1))
         return float(np.mean(misfits))
 
-    def fit(
-        self, family: Callable[[float, Arrays], Arrays], *starts: float, every: bool = False
-    ) -> float:
-        """The shortest number at which a family of predictions is nearest, by Gauss–Newton."""
-        items = self.failed if every else self.failed[:2] + self.failed[2:][-1:]
+    def fit(self, family: Callable[[float, Arrays], Arrays], *starts: float) -> float:
+        """The shortest number at which a family is nearest in all failed cases, by Gauss–Newton."""
+        sizes = np.array([_rms(x.errors()) for x in self.failed])
+        weights = np.fmin(1, np.median(sizes) / sizes)  # A case that blew up must not decide alone.
 
         @cache
         def errors(value: float) -> Array:
             with suppress(ValueError):  # The value is out of the input's range.
-                return np.concatenate([x.errors(family(value, x.key.case.inputs)) for x in items])
-            return np.inf * np.concatenate([x.errors() for x in items])
+                each = [x.errors(family(value, x.key.case.inputs)) for x in self.failed]
+                return np.concatenate([w * x for w, x in zip(weights, each, strict=True)])
+            return np.inf * np.concatenate([x.errors() for x in self.failed])
 
         value = min(starts, key=lambda start: _rms(errors(start)))
-        for _ in range(12):
-            now, nudge = errors(value), 1e-6 * (abs(value) or 1e-3)
+        for _ in range(ROUNDS):
+            now, nudge = errors(value), NUDGE * (abs(value) or 1e-3)
             slope = (now - errors(value + nudge)) / nudge
-            if not _rms(errors(better := value + slope @ now / (slope @ slope))) < 0.9 * _rms(now):
+            better = value + slope @ now / (slope @ slope)
+            if not _rms(errors(better)) < PROGRESS * _rms(now):
                 break
             value = better
-        enough = 1.2 * _rms(errors(value)) + SLACK * FORMATS[self.precision].tolerance(1)
+        enough = ROUNDER * _rms(errors(value)) + SLACK * FORMATS[self.precision].tolerance(1)
         return next(x for n in range(1, 18) if _rms(errors(x := float(f"{value:.{n}g}"))) <= enough)
 
     def _distance(self, item: Evidence, guess: Guess) -> tuple[float, float]:
@@ -118,19 +131,19 @@ def slips(trial: Trial) -> Iterator[Guess]:
     for slip in trial.operation.slips:
         if not slip.startswith("weight_decay"):
             yield slipped(trial.operation, slip)
-        elif (strength := trial.fit(partial(decayed, slip), 1e-8, 1e-4, 1e-2)) > 0:
+        elif (strength := trial.fit(partial(decayed, slip), *DECAYS)) > 0:
             note = f"The decay is {slip.partition('/')[2]}, with a strength of {strength}."
             yield Guess((slip,), note, partial(decayed, slip, strength))
 
 
-def scaled_outputs(trial: Trial) -> Iterator[Guess]:
-    """The wrong arrays times one number, or times a ratio that follows from a case's size."""
+def factors(trial: Trial) -> Iterator[Guess]:
+    """The wrong arrays times a number, or a ratio of a case's sizes; or an input times a number."""
     finite = [item for item in trial.failed if np.isfinite(item.errors()).all()]
     names = list(dict.fromkeys(name for item in finite for name in item.wrong(trial.precision)))
     first, where = next(iter(trial.operation.contract)), f"It is in {', '.join(names)}."
 
     def scaled(factor: float, inputs: Arrays) -> Arrays:
-        right = trial.operation.compute(inputs)
+        right = trial.operation.answers(inputs)
         return {name: factor * x if name in names else x for name, x in right.items()}
 
     def by_size(ratio: Callable[[np.float64], float], inputs: Arrays) -> Arrays:
@@ -141,19 +154,12 @@ def scaled_outputs(trial: Trial) -> Iterator[Guess]:
     for text, ratio in ("n", float), ("1/n", np.reciprocal), ("n/(n − 1)", lambda n: n / (n - 1)):
         note = f"The constant is {text}, where n is the length of {first}. {where}"
         yield Guess(("scaled",), note, partial(by_size, ratio))
-
-
-def scaled_inputs(trial: Trial) -> Iterator[Guess]:
-    """One input times a number."""
-
-    def scaled(name: str, factor: float, inputs: Arrays) -> Arrays:
-        return trial.operation.compute(times(inputs, name, factor))
-
-    for name in [name for name in trial.failed[0].key.case.inputs if name not in WHOLE]:
-        factor = trial.fit(partial(scaled, name), 1, 0, -1, 1.125)
-        what = f"1 − {name}" if name.startswith("beta") else name
+    kind = trial.operation.kind
+    for name in [x for x in trial.failed[0].key.case.inputs if not kind(x).whole]:
+        factor = trial.fit(family := partial(times, trial.operation, name), *FACTORS)
+        what = f"1 − {name}" if kind(name) == DECAY else name
         note = f"The outputs are those that {what} times {factor} would give."
-        yield Guess((), note, partial(scaled, name, factor))
+        yield Guess((), note, partial(family, factor))
 
 
 def built_in(trial: Trial) -> Iterator[Guess]:
@@ -163,7 +169,7 @@ def built_in(trial: Trial) -> Iterator[Guess]:
     """
 
     def constant(names: Sequence[str], value: float, inputs: Arrays) -> Arrays:
-        return trial.operation.compute(with_values(inputs, values | {names[0]: value}))
+        return trial.operation.answers(with_values(inputs, values | {names[0]: value}))
 
     def seen(name: str, items: list[Evidence]) -> list[float]:
         return [float(str(np.float32(item.key.case.inputs[name].item(0)))) for item in items]
@@ -174,7 +180,7 @@ def built_in(trial: Trial) -> Iterator[Guess]:
         values, name = {x: mode(seen(x, items)) for x in names}, names[0]
         family, starts = partial(constant, names), {*seen(name, items), USUAL_EPSILON}
         starts.add(trial._replace(failed=trial.failed[:1]).fit(family, *starts))
-        values[name] = trial.fit(family, *starts, every=True)
+        values[name] = trial.fit(family, *starts)
         fixed = {**trial.operation.fixed, **values}
         flag = ",".join(f"{x}={value}" for x, value in fixed.items())
         note = f"The outputs fit built-in values. Pass fixed={fixed}, or --fixed {flag}."

@@ -12,8 +12,8 @@ import numpy as np
 
 from reference import mlp, pln
 from reference.backend import Array
-from reference.crosscheck.operation import Recipe
 from reference.crosscheck.precision import FORMATS
+from reference.crosscheck.recipe import Recipe
 
 TRIES = 40
 
@@ -61,11 +61,8 @@ def network(
         weight = normal(rng, hidden.shape[-1], width)
         weight /= _size_of_sums(hidden, weight)  # Even narrow networks stay in float16's range.
         sums = hidden @ weight
-        bias, least = safest(
-            partial(normal, rng, width, mean=0.1, spread=0.5),
-            partial(_margins_of_biases, sums),
-            recipe,
-        )
+        draw = partial(normal, rng, width, mean=0.1, spread=0.5)
+        bias, least = safest(draw, partial(_margins_of_biases, sums), recipe)
         bias[0] = 0.25 - sums[:, 0].min()  # One unit is always on: no gradient is all zero.
         if recipe.trait == "dead":
             bias[1::2] = -1 - sums[:, 1::2].max(axis=0)
@@ -161,11 +158,8 @@ def head_and_targets(
 
 def _size_of_sums(hidden: Array, weight: Array) -> float:
     """The typical size of h A, were there no cancelling."""
-    return (
-        float(np.linalg.norm(hidden) * np.linalg.norm(weight))
-        / (hidden.size * weight.shape[1]) ** 0.5
-        or 1.0
-    )
+    norms = float(np.linalg.norm(hidden) * np.linalg.norm(weight))
+    return norms / (hidden.size * weight.shape[1]) ** 0.5 or 1.0
 
 
 def _margins_of_biases(sums: Array, bias: Array) -> Array:

@@ -1,13 +1,14 @@
 """What an operation consists of: a contract, a specification, cases and wrong variants."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from reference.backend import Array, to_host
+from reference.backend import Array, namespace, to_host
 from reference.crosscheck.arrays import count_layers
+from reference.crosscheck.recipe import Recipe
 from reference.runtime import checks
 
 Arrays: TypeAlias = dict[str, Array]
@@ -17,41 +18,36 @@ Slips: TypeAlias = frozenset[str]
 
 SMALL = 10_000
 """Up to this many numbers, a case costs little more than the calls that it takes."""
-LABELS = {"labels", "trajectory_labels", "held_out_labels"}
-WHOLE = {"k", "m", "step", "cuts", "replay_indices", "terminated", "truncated", *LABELS}
-SETTINGS = WHOLE | {"learning_rate", "learning_rates", "beta1", "beta2", "epsilon", "ridge"}
-"""Inputs that programs keep outside their arrays, so that no coarse format rounds them."""
+MAX_STEPS = 2_000
 OWN = "own_inputs"
 """The name of the case that holds a user's arrays."""
+GRADIENTS = ("grad", "fisher")
+"""How the names of outputs that come from a backward pass begin."""
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """What a case is to be like. One without a `trait` is there for its shape alone."""
+class Input:
+    """An entry of a contract. There, a string of axes alone stands for `Input(axes)`."""
 
-    name: str
-    purpose: str
-    n_inputs: int = 3
-    widths: tuple[int, ...] = (6, 5)
-    k: int = 3
-    m: int = 3
-    trait: str = ""
-    coarsest: str = "bfloat16"  # The coarsest format whose margin the case should keep.
-    values: Mapping[str, float] = field(default_factory=dict, hash=False)  # Inputs set in advance.
-    shows: tuple[str, ...] = ()  # Inputs in which a tenth's change should fail the case.
-    tries: int = 13  # The most draws that go to finding a small case that is as asked.
+    axes: str = ""
+    own: bool = True  # Each run has its own.
+    exact: bool = False  # Programs keep it outside their arrays, so no coarse format rounds it.
+    whole: bool = False
+    fixable: bool = False  # Though it is an array, a library may have one value for all of it.
+    interval: str = ""
 
-    @property
-    def sizes(self) -> tuple[int, ...]:
-        return (self.n_inputs, *self.widths)
-
-    def showing(self, *names: str, **values: float) -> "Recipe":
-        """A recipe of these sizes, with `values` that give the named inputs a large effect."""
-        name, purpose = f"{names[0]}_{self.name}", f"{' and '.join(names)} {self.purpose}"
-        return replace(self, name=name, purpose=purpose, trait=name, values=values, shows=names)
+    def within(self, interval: str) -> "Input":
+        return replace(self, interval=interval)
 
 
-MATTERS = Recipe("matters", "made to matter", 2, (3,), 1, 1, tries=80)
+Contract: TypeAlias = dict[str, str | Input]
+LIMIT = Input(own=False)
+SETTING = Input(own=False, exact=True)
+DECAY = SETTING.within("[0, 1)")
+"""A decay β, whose errors are measured as shares of 1 − β."""
+COUNT = replace(SETTING, whole=True, interval=f"[1, {MAX_STEPS}]")
+LAYERS: Contract = {"weight_{i}": "fan_in fan_out", "bias_{i}": "fan_out"}
+"""`{i}` repeats an entry for each layer. The layers lead from the axis `n` to the axis `d`."""
 
 
 @dataclass(frozen=True)
@@ -70,55 +66,100 @@ class Case:
 
 @dataclass(frozen=True)
 class Operation:
-    """Something to check.
-
-    `contract` maps each input to the names of its axes. In a name, `{i}` repeats it for each layer,
-    of shape (fan_in, fan_out); the layers lead from the axis `n` to the axis `d`.
-    """
+    """Something to check. Its three functions are of one run."""
 
     name: str
-    contract: Mapping[str, str]
+    contract: Contract
     compute: Callable[[Arrays], Arrays]  # Outputs come in the order in which they are computed.
     draw: Callable[[Recipe, np.random.Generator], tuple[Arrays, float]]  # Inputs, and margin.
-    recipes: Sequence[Recipe]
-    adjustable: tuple[str, ...]  # The fields of a recipe that a user may fix.
     wrong: Callable[[Arrays, Slips], Arrays]
+    recipes: Sequence[Recipe]
     slips: Sequence[str]
     stepwise: tuple[str, ...] = ()  # Outputs whose first axis is time.
-    conventions: tuple[str, ...] = ()  # Those in force. See `options.adapted`.
+    overflows: str = ""  # The usual causes of NaN.
+    coarse_pass: str = ""  # What to say of a pass in a format coarser than float32.
+    symptoms: Callable[[Any], list[Any]] = lambda trial: []  # Guesses that no variant imitates.
+    cancelled: Callable[["Operation", Arrays], Iterable[Arrays]] = lambda operation, inputs: ()
+    conventions: tuple[str, ...] = ()  # The options in force. See `options.adapted`.
     fixed: Mapping[str, float] = field(default_factory=dict)
+    runs: int | None = None
+
+    def kind(self, name: str) -> Input:
+        """Of an input. Layers and outputs are plain arrays of a run's own."""
+        entry = self.contract.get(name, "")
+        return Input(entry) if isinstance(entry, str) else entry
 
     @property
     def scalars(self) -> list[str]:
         """The inputs that are rates, limits and the like."""
-        names = [name for name, axes in self.contract.items() if not axes or name in SETTINGS]
-        return [name for name in names if name not in WHOLE]
+        kinds = {name: self.kind(name) for name in self.contract}
+        return [name for name, x in kinds.items() if (x.exact or not x.axes) and not x.whole]
+
+    @property
+    def adjustable(self) -> list[str]:
+        """The fields of a recipe that a user may fix."""
+        used = {x for name, axes in self._axes({}).items() for x in (name, *axes)}
+        axes = {"n_inputs": "n", "widths": "d", "k": "k", "m": "m"}
+        return [size for size, axis in axes.items() if axis in used]
+
+    @np.errstate(all="ignore")
+    def answers(self, inputs: Arrays) -> Arrays:
+        """The specification's outputs for one run, as float64 arrays; or a ValueError."""
+        for name in self.contract.keys() & inputs.keys():
+            kind, x = self.kind(name), inputs[name]
+            if kind.whole and (x % 1).any():
+                raise ValueError(f"{name} must hold whole numbers")
+            for end in (x.min(), x.max()) if kind.interval else ():
+                checks.number(name, end, kind.interval)
+        return {name: np.asarray(x, np.float64) for name, x in self.compute(inputs).items()}
+
+    def split(self, arrays: Arrays) -> list[Arrays]:
+        """Each run's inputs or outputs."""
+        if self.runs is None:
+            return [arrays]
+        own = [name for name in arrays if self.kind(name).own]
+        return [arrays | {name: arrays[name][i, ...] for name in own} for i in range(self.runs)]
+
+    def join(self, runs: Sequence[Arrays]) -> Arrays:
+        """The reverse of `split`."""
+        own = [name for name in runs[0] if self.runs and self.kind(name).own]
+        return runs[0] | {x: namespace(runs[0][x]).stack([run[x] for run in runs]) for x in own}
 
     def clean(self, inputs: Any) -> Arrays:
         """A user's inputs as float64 arrays, or an error that says how they break the contract."""
         if not isinstance(inputs, Mapping):
             raise TypeError(f"inputs must be a dict of arrays, not {type(inputs).__name__}")
-        contract = self._spelled_out(max(1, count_layers(inputs)))
-        if set(inputs) != set(contract):
+        if set(inputs) != set(contract := self._axes(inputs)):
             missing = [name for name in contract if name not in inputs]
             unknown = [name for name in inputs if name not in contract]
             raise ValueError(f"inputs of {self.name}: missing {missing}, unknown {unknown}")
         arrays = {name: to_host(checks.finite_array(name, inputs[name])) for name in contract}
-        lengths: dict[str, int] = {}
+        lengths = self.sizes(arrays)
         for name, axes in contract.items():
-            shape = arrays[name].shape
-            lengths = dict(zip(axes, shape, strict=False)) | lengths
-            if shape != (wanted := tuple(lengths.get(axis, axis) for axis in axes)):
+            if (shape := arrays[name].shape) != (wanted := tuple(lengths.get(x, x) for x in axes)):
                 hint = "; a weight is (fan_in, fan_out), not (out, in)" * name.startswith("weight")
                 raise ValueError(f"{name} must have shape {wanted}, not {shape}{hint}")
-            if 0 in shape and name not in SETTINGS:
+            if 0 in shape and not self.kind(name).exact:
                 raise ValueError(f"{name} is empty")
         return arrays
 
-    def _spelled_out(self, n_layers: int) -> dict[str, list[str]]:
+    def sizes(self, inputs: Arrays) -> dict[str, Any]:
+        """Each axis's length, in the first input that has it; each count; and the network's."""
+        lengths: dict[str, Any] = {"runs": self.runs} if self.runs else {}
+        for name, axes in self._axes(inputs).items():
+            lengths = dict(zip(axes, inputs[name].shape, strict=False)) | lengths
+            if self.kind(name) == COUNT and not inputs[name].ndim:
+                lengths[name] = int(inputs[name])
+        widths = [x for axis, x in lengths.items() if "width" in axis] + [lengths.get("d")]
+        of_layers = {"widths": widths, "the last width": widths[-1], "the depth": len(widths)}
+        return lengths | of_layers | {"n_inputs": lengths.get("n")}
+
+    def _axes(self, inputs: Mapping[str, Any]) -> dict[str, list[str]]:
+        """The contract, spelled out for as many layers as these inputs have."""
+        n_layers, contract = max(1, count_layers(inputs)), {}
         sizes = ["n", *(f"width_{i}" for i in range(n_layers - 1)), "d"]
-        contract = {}
-        for name, axes in self.contract.items():
+        for name in self.contract:
+            axes = "runs " * bool(self.runs and self.kind(name).own) + self.kind(name).axes
             for i in range(n_layers if "{i}" in name else 1):
                 spelled = axes.replace("fan_in", sizes[i]).replace("fan_out", sizes[i + 1])
                 contract[name.format(i=i)] = spelled.split()

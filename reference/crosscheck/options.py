@@ -11,15 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from reference.crosscheck import catalog, results
+from reference.crosscheck import families, results
 from reference.crosscheck.arrays import count_layers
 from reference.crosscheck.operation import OWN, Arrays, Case, Operation, Slips
 from reference.runtime import checks
 
+MAX_RUNS = 256
 CONVENTIONS = {
     "log_rule": ({"step_size"}, "The gradients are those of log γ and log ω."),
     "no_bias": ({"bias_{i}"}, "The outputs are those of a network without biases."),
     "mean_loss": ({"states", "step_size"}, "The loss is a mean over the window."),
+    "inner_clip": ({"trajectory_inputs"}, "Each entry of the inner gradient is clipped to ±10."),
 }
 """For each convention, the inputs that an operation must have for it to apply, and its meaning."""
 
@@ -29,21 +31,26 @@ def conventions_of(operation: Operation) -> list[str]:
 
 
 def adapted(
-    name: str, conventions: Sequence[str] = (), fixed: Mapping[str, float] | None = None
+    name: str, conventions: Sequence[str] = (), fixed: Any = None, runs: int | None = None
 ) -> Operation:
     """The operation of this name, whose answers, variants and cases follow these options."""
-    operation = catalog.find(name)
+    operation = families.find(name)
     chosen = [conventions] if isinstance(conventions, str) else list(conventions or ())
     if not isinstance(fixed := {} if fixed is None else fixed, Mapping):
         raise TypeError(f"fixed must be a dict of numbers, not {fixed!r}")
-    vectors = [x for x in ("step_size", "l1", "discounts") if operation.contract.get(x)]
+    vectors = [x for x in operation.contract if operation.kind(x).fixable]
     for what, given, known in (
         ("convention", chosen, conventions_of(operation)),
         ("input to fix", fixed, operation.scalars + vectors),
     ):
         if unknown := [x for x in given if x not in known]:
             raise ValueError(f"{name} has no {what} called {unknown[0]!r}; it has {known}")
-    values = {x: checks.number(x, np.asarray(fixed[x]).tolist(), "(-inf, inf)") for x in fixed}
+    intervals = {x: operation.kind(x).interval or "(-inf, inf)" for x in fixed}
+    values = {x: checks.number(x, np.asarray(fixed[x]).tolist(), intervals[x]) for x in fixed}
+    if runs is not None:
+        runs = int(checks.number("runs", checks.integer("runs", runs), f"[1, {MAX_RUNS}]"))
+        if name not in families.OF_THESIS:
+            raise ValueError(f"runs is for the thesis's operations, and {name} is not one")
     if "log_rule" in chosen and min(values.get("step_size", 1), values.get("l1", 1)) <= 0:
         raise ValueError("step_size and l1 must be above 0 under the convention log_rule")
     in_force = tuple(x for x in CONVENTIONS if x in chosen)
@@ -60,6 +67,7 @@ def adapted(
         slips=[slip for slip in operation.slips if slip not in in_force],
         conventions=in_force,
         fixed=values,
+        runs=runs,
     )
 
 
@@ -79,9 +87,10 @@ def own_case(operation: Operation, inputs: Any) -> Case:
     """A user's arrays, from any library. What the options decide may be left out."""
     if isinstance(inputs, Mapping):
         inputs = {name: results.on_host(x) for name, x in inputs.items()}
-        inputs = {x: v for x, v in operation.fixed.items() if not operation.contract[x]} | inputs
+        inputs = {x: v for x, v in operation.fixed.items() if not operation.kind(x).axes} | inputs
         for i in range(count_layers(inputs) if "no_bias" in operation.conventions else 0):
-            inputs.setdefault(f"bias_{i}", np.zeros(np.shape(inputs.get(f"weight_{i}"))[-1:]))
+            shape = np.shape(inputs.get(f"weight_{i}", 0))
+            inputs.setdefault(f"bias_{i}", np.zeros(shape[:-2] + shape[-1:]))
     arrays = {name: x.copy() for name, x in operation.clean(inputs).items()}
     if reason := breach(operation, arrays):
         raise ValueError(reason)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reference.backend import Array
+from reference.runtime import checks
 
 
 class Format(NamedTuple):
@@ -33,6 +34,11 @@ FORMATS = {
     "bfloat16": Format(8, 2.0**-126, 8, 2.0**-4),
 }
 """From the finest to the coarsest."""
+
+
+def parse(name: str | None) -> str | None:
+    """A format's name as a user typed it, if any."""
+    return None if name is None else checks.choice("precision", str(name).lower(), FORMATS)
 
 
 def rank(precision: str) -> int:

@@ -5,9 +5,8 @@ import textwrap
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from reference.crosscheck import manifest, options
-from reference.crosscheck.manifest import Folder
-from reference.crosscheck.mistakes import MISTAKES
+from reference.crosscheck import files, options
+from reference.crosscheck.families import MISTAKES
 from reference.crosscheck.operation import OWN, Case
 
 VERSION = 1
@@ -41,7 +40,7 @@ class Report:
     """What a check found. `print` it for a table."""
 
     operation: str
-    precision: str
+    precision: str | None  # None if none was stated, and no output showed one.
     rows: list[Row]
     mistakes: list[str]
     failure: Failure | None
@@ -50,6 +49,7 @@ class Report:
     notes: tuple[str, ...] = ()  # What else was found: a constant, an option to pass, a kink.
     conventions: tuple[str, ...] = ()
     _fixed: tuple[tuple[str, float], ...] = ()
+    runs: int | None = None
 
     @property
     def passed(self) -> bool:
@@ -59,12 +59,12 @@ class Report:
     def __bool__(self) -> bool:
         return self.passed
 
-    def save(self, folder: Folder) -> None:
+    def save(self, folder: files.Folder) -> None:
         """Write the smallest failing case to a new folder, for `replay` or `compare`."""
         if self._failing is None:
             raise ValueError("no case failed, so there is none to save")
-        operation = options.adapted(self.operation, self.conventions, dict(self._fixed))
-        manifest.write(folder, operation, [self._failing], self._stated)
+        operation = options.adapted(self.operation, self.conventions, dict(self._fixed), self.runs)
+        files.write(folder, operation, [self._failing], self._stated)
 
     def as_dict(self) -> dict[str, Any]:
         """The report as JSON can hold it. A share that is not finite becomes None."""
@@ -79,6 +79,7 @@ class Report:
             "notes": list(self.notes),
             "conventions": list(self.conventions),
             "fixed": dict(self._fixed),
+            "runs": self.runs,
         }
 
     def __repr__(self) -> str:
@@ -93,8 +94,9 @@ class Report:
         if any(row.case == OWN and row.status == "skipped" for row in self.rows):
             verdict = "no verdict on these"
         given = [*self.conventions, *(f"{name}={x}" for name, x in self._fixed)]
-        headline = f"{self.operation}: {verdict} cases at {self.precision} ({source})"
-        return ", ".join([headline, *given])
+        given += [f"runs={self.runs}"] if self.runs else []
+        judged_at = f" at {self.precision} ({source})" if self.precision else ""
+        return ", ".join([f"{self.operation}: {verdict} cases{judged_at}", *given])
 
     def _table(self) -> list[str]:
         cells = [("case", "verdict", "error/tolerance", "in", "purpose")]

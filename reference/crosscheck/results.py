@@ -1,24 +1,35 @@
 """Running a candidate, and turning what it returns into float64 arrays or a named fault."""
 
 import difflib
+import re
 import traceback
-from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from reference.backend import Array
-from reference.crosscheck.answer_key import DECISIONS, AnswerKey
-from reference.crosscheck.operation import Arrays, Candidate
+from reference.crosscheck.answer_key import DECISIONS
+from reference.crosscheck.operation import GRADIENTS, Arrays, Candidate, Case
 from reference.crosscheck.precision import FORMATS, rank
 
+NEAR = 0.8
+"""The likeness at which a name is misspelt: `feature` has 0.93, and `logs` for `loss` 0.75."""
 
+
+@dataclass(eq=False)
 class Fault(Exception):
     """The candidate's outputs cannot be compared at all."""
 
-    def __init__(self, message: str, array: str | None = None, mistake: str | None = None) -> None:
-        super().__init__(message)
-        self.array, self.mistake = array, mistake
+    message: str
+    array: str | None = None
+    precision: str | None = None  # The coarsest dtype among those that could be read.
+    mistake: str | None = None
+
+    def __str__(self) -> str:
+        return self.message
 
 
 class Result(NamedTuple):
@@ -29,64 +40,88 @@ class Result(NamedTuple):
     absent: tuple[str, ...] = ()  # Gradients that were None, and count as zeros.
 
 
-def run(candidate: Candidate, key: AnswerKey) -> Result:
+Shape: TypeAlias = tuple[int, ...]
+Obtain: TypeAlias = Callable[[Case, Arrays], Result]
+"""From a function or from files, a case's outputs like those expected; or it raises a Fault."""
+
+
+def runner(candidate: Candidate) -> Obtain:
+    if not callable(candidate):
+        raise TypeError(f"candidate must be a function, not {candidate!r}")
+    return partial(_run, candidate)
+
+
+def _run(candidate: Candidate, case: Case, expected: Arrays) -> Result:
     """Call the candidate on copies of a case's inputs."""
-    inputs = key.case.inputs
-    copies = {name: array.copy() for name, array in inputs.items()}
+    copies = {name: array.copy() for name, array in case.inputs.items()}
     try:
         returned = candidate(dict(copies))
     except (Exception, SystemExit) as error:
+        if "MemoryError" in type(error).__name__:  # PyTorch and CuPy have their own.
+            raise MemoryError(f"the candidate, on the case {case.name}: {error}") from error
         frame = traceback.extract_tb(error.__traceback__)[-1]
         where = f"{frame.filename}, line {frame.lineno}"
         raise Fault(f"the candidate raised {type(error).__name__}: {error} ({where})") from error
     for name, copy in copies.items():
-        if not np.array_equal(copy, inputs[name]):
-            raise Fault(
-                f"the candidate modified its input {name}; copy it first "
-                "(torch.from_numpy and torch.as_tensor share its memory)"
-            )
+        if not np.array_equal(copy, case.inputs[name]):
+            why = "torch.from_numpy and torch.as_tensor share its memory"
+            raise Fault(f"the candidate modified its input {name}; copy it first ({why})")
     if not isinstance(returned, Mapping):
         raise Fault(f"the candidate returned {type(returned).__name__}, not a dict of arrays")
-    return gather(returned, key.expected)
+    return gather(returned, case, expected)
 
 
-def gather(returned: Mapping[str, Any], expected: Arrays) -> Result:
-    """The expected outputs among those returned. Any others are ignored."""
-    require_names(returned, expected)
-    arrays, precisions = {}, []
-    absent = tuple(name for name in expected if name.startswith("grad") and returned[name] is None)
-    for name, wanted in expected.items():
+def gather(returned: Mapping[str, Any], case: Case, expected: Arrays) -> Result:
+    """The expected outputs among those returned; or a Fault."""
+    arrays, dtypes = {}, []
+    given = {name: returned[name] for name in expected if name in returned}
+    absent = tuple(name for name, x in given.items() if x is None and name.startswith(GRADIENTS))
+    for name, value in given.items():
         try:
-            array, precision = _convert(0 * wanted if name in absent else returned[name])
-        except Exception as error:  # Another library's objects may raise anything.
+            arrays[name], dtype = _convert(0 * expected[name] if name in absent else value)
+        except (TypeError, ValueError, RuntimeError, AttributeError) as error:
             raise Fault(f"{name} is not an array of real numbers: {error}", name) from error
-        require_shape(name, array.shape, wanted.shape)
-        arrays[name] = array.reshape(wanted.shape)
-        precisions.append("float64" if name in DECISIONS else precision)
-    return Result(arrays, max(precisions, key=rank), absent)
+        dtypes.append("float64" if name in DECISIONS else dtype)
+    precision = max(dtypes, key=rank, default=None)
+    if trouble := _misnamed([str(name) for name in returned], case, expected):
+        raise Fault(*trouble, precision)
+    for name, wanted in expected.items():
+        require_shape(name, arrays[name].shape, wanted.shape, precision)
+    shaped = {name: x.reshape(expected[name].shape) for name, x in arrays.items()}
+    return Result(shaped, max(dtypes, key=rank), absent)
 
 
-def require_names(names: Collection[Any], expected: Arrays) -> None:
-    """Raise a Fault if an output is missing, with its likely misspelling."""
-    if missing := [name for name in expected if name not in names]:
-        others = [str(name) for name in names if name not in expected]
-        pairs = [(n, near) for n in missing for near in difflib.get_close_matches(n, others, 1)]
-        hint = ""
-        if pairs:
-            name, near = max(pairs, key=lambda pair: difflib.SequenceMatcher(None, *pair).ratio())
-            hint = f"; is {near!r} a misspelling of {name!r}?"
-        raise Fault(f"missing output: {', '.join(missing)}{hint}", missing[0])
+def _misnamed(names: Collection[str], case: Case, expected: Arrays) -> tuple[str, str] | None:
+    """A message and the output, if one is missing, or if an extra one is nearly a real one.
+
+    An input is a fair extra, whether as it is or under a real output's prefix, as `grad_head` is.
+    """
+    prefixes = {"", *(f"{name.partition('_')[0]}_" for name in expected)}
+    fair = {*expected, *(prefix + name for prefix in prefixes for name in case.inputs)}
+    missing = [name for name in expected if name not in names]
+    pairs = [(x, real) for x in names if x not in fair for real in missing or expected]
+    likeness, extra, real = max(((_likeness(*x), *x) for x in pairs), default=(0, "", ""))
+    question = f"is {extra!r} a misspelling of {real!r}?"
+    if missing:
+        hint = f"; {question}" * (likeness >= 0.6)
+        return f"missing output: {', '.join(missing)}{hint}", missing[0]
+    return (f"{question} If not, rename it or leave it out", real) if likeness >= NEAR else None
 
 
-def require_shape(name: str, shape: tuple[int, ...], wanted: tuple[int, ...]) -> None:
+def _likeness(*names: str) -> float:
+    """From 0 to 1, whatever the capitals, the separators and the order of the words."""
+    a, b = (re.findall(r"[a-z]+|\d+", name.lower()) for name in names)
+    ratio = difflib.SequenceMatcher(None, "".join(a), "".join(b)).ratio()
+    return 1 if sorted(a) == sorted(b) else ratio
+
+
+def require_shape(name: str, shape: Shape, wanted: Shape, precision: str | None) -> None:
     """Raise a Fault unless the shape is right. A scalar may have shape (1,)."""
     if shape != wanted and (shape, wanted) != ((1,), ()):
-        message = f"{name} has shape {shape}, where {wanted} is expected"
-        if "weight" in name and shape == wanted[::-1]:
-            raise Fault(
-                f"{message}: that is PyTorch's (out, in) layout", name, "transposed_weights"
-            )
-        raise Fault(message, name)
+        turned = "weight" in name and shape == (*wanted[:-2], wanted[-1], wanted[-2])
+        hint = ": that is PyTorch's (out, in) layout" * turned
+        message = f"{name} has shape {shape}, where {wanted} is expected{hint}"
+        raise Fault(message, name, precision, "transposed_weights" if turned else None)
 
 
 def on_host(value: Any) -> Any:

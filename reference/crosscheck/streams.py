@@ -1,22 +1,20 @@
 """Does a user's generator have the thesis's process? Javed 2020, Sections 4.3.2 and 5.1.1.
 
 Each statistical test rests on a bound that holds at any length, so a right stream fails it with a
-probability below LEVEL. There are at most nine such tests, and five more at a tenth of that level.
+probability below LEVEL. There are at most nine such tests, and seven more at a tenth of that level.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from reference import osr
 from reference.backend import Array, to_host
+from reference.beyond.findings import Finding, Findings
 from reference.crosscheck import results
 from reference.runtime import checks
-
-Finding: TypeAlias = tuple[str, bool, str]
-"""A property, whether it holds, and what was measured."""
 
 LEVEL = 1e-5
 SWITCH, REPLACE, MAX_AMPLITUDE = 0.2, 0.04, 6.0
@@ -25,40 +23,25 @@ OFF_A_SINE = 2e-3
 
 
 @dataclass(frozen=True, repr=False)
-class StreamReport:
-    """What `check_stream` found. `print` it for the measurements."""
-
+class StreamReport(Findings):
     process: str
-    findings: list[Finding]
-
-    @property
-    def failed(self) -> list[str]:
-        """The properties that the stream does not have."""
-        return list(dict.fromkeys(name for name, holds, _ in self.findings if not holds))
-
-    @property
-    def passed(self) -> bool:
-        return not self.failed
-
-    def __bool__(self) -> bool:
-        return self.passed
 
     def __repr__(self) -> str:
-        verdict = f"FAILED {', '.join(self.failed)}" if self.failed else "passed"
-        rows = [f"{'passed' if ok else 'FAILED'}  {x}: {text}" for x, ok, text in self.findings]
         rate = f"A right stream fails with a probability below {10 * LEVEL:g}."
-        return "\n".join([f"{self.process}: {verdict}", "", *rows, "", rate])
+        return f"{self.process}: {super().__repr__()}\n\n{rate}"
 
 
 def check_stream(states: Any, targets: Any, process: str) -> StreamReport:
     """Test one run's states (T, n) and targets (T,) against "osr" or "ten_state"."""
     checks.choice("process", process, ("osr", "ten_state"))
     s = to_host(checks.finite_array("states", results.on_host(states)))
+    if s.ndim > 1 and not s.shape[-1]:
+        raise ValueError(f"states of shape {s.shape} have no columns")
     s = checks.states(s, (), s.shape[-1] if s.ndim > 1 else 1, "float64")
     y = to_host(checks.targets(results.on_host(targets), (len(s),), "float64"))
     if len(s) < (least := max(10_000, 200 * (s.shape[1] - 1)) if process == "osr" else 2_000):
         raise ValueError(f"states of shape {s.shape} are too short: give {least:,} steps or more")
-    return StreamReport(process, list((_sines if process == "osr" else _ring)(s, y)))
+    return StreamReport(list((_sines if process == "osr" else _ring)(s, y)), process)
 
 
 def _sines(states: Array, y: Array) -> Iterator[Finding]:
@@ -76,6 +59,8 @@ def _sines(states: Array, y: Array) -> Iterator[Finding]:
     if n > 2 and jumps.any():
         spread = jumps[jumps > 0] + np.random.default_rng(0).random(np.count_nonzero(jumps))
         yield _uniform("next_id", "the jump to a new id, modulo their number", spread, 1, n)
+        left, reached = (np.bincount(i[jumps > 0], minlength=n) for i in (ids[:-1], ids[1:]))
+        yield _each_id("next_id", "visits", reached, (left.sum() - left) / (n - 1))
 
     # Three visits to one id lie on a sine if and only if its function was not replaced meanwhile.
     visits = [np.flatnonzero(ids == i) for i in range(n)]
@@ -89,9 +74,12 @@ def _sines(states: Array, y: Array) -> Iterator[Finding]:
     yield "sine_targets", bool(holds), "each target must be a sin(x + φ) of its own state, no noise"
     if not holds:
         return
+    kept = (1 - REPLACE / n) ** gaps
     for which, what in (near, "during a stay at its id"), (~near, "between stays"):
-        chances = 1 - (1 - REPLACE / n) ** gaps[which]
-        yield _count("replace_rate", f"functions replaced {what}", broken[which], chances, 0.02)
+        events, chances = broken[which], 1 - kept[which]
+        yield _count("replace_rate", f"functions replaced {what}", events, chances, 0.02)
+    replaced, due = (np.bincount(ids[times[0]], x, n) for x in (broken, 1 - kept))
+    yield _each_id("replace_rate", "replacements", replaced, due * replaced.sum() / due.sum())
 
     # One well-spread triple from each function gives its amplitude and phase.
     function = np.cumsum(broken | (np.diff(ids[times[0]], prepend=-1) != 0))
@@ -135,6 +123,14 @@ def _count(name: str, what: str, events: Array, chances: Array, missed: float = 
     low, high = max(0, (1 - missed) * mean - room), mean + room
     text = f"{events.sum():,} {what}, where {low:,.0f} to {high:,.0f} are expected"
     return name, bool(low <= events.sum() <= high), text
+
+
+def _each_id(name: str, what: str, counts: Array, means: Array) -> Finding:
+    """Chernoff's bound, on every id at once: a count c of mean m has a chance below eᶜ⁻ᵐ (m/c)ᶜ."""
+    surprise = counts * np.log((counts + 1e-9) / (means + 1e-9)) - counts + means
+    i = surprise.argmax()
+    text = f"the most unusual id, {i}, has {counts[i]:,.0f} {what}, where {means[i]:,.0f} are due"
+    return name, bool(surprise[i] <= np.log(20 * len(counts) / LEVEL)), text
 
 
 def _uniform(

@@ -1,152 +1,177 @@
 """Comparing a candidate's results with the answer keys."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from reference.crosscheck import answer_key, diagnosis, guesses, options
+from reference.crosscheck import answer_key, diagnosis, options
 from reference.crosscheck.answer_key import AnswerKey
+from reference.crosscheck.families import MISTAKES
 from reference.crosscheck.guesses import Evidence, Guess
-from reference.crosscheck.mistakes import MISTAKES
 from reference.crosscheck.operation import OWN, SMALL, Case, Operation
 from reference.crosscheck.precision import rank
 from reference.crosscheck.report import Failure, Report, Row
-from reference.crosscheck.results import Fault, Result
+from reference.crosscheck.results import Fault, Obtain, Result
 
-KINK = {
+KINK = {  # From the best status to the worst.
     "passed": "Your outputs are right for one side of it.",
     "skipped": "Your outputs differ by no more than that can explain, so there is no verdict.",
     "failed": "Your outputs differ by more than that can explain.",
 }
 
 
-def judge(
-    operation: Operation,
-    keys: Iterable[AnswerKey],
-    obtain: Callable[[AnswerKey], Result],
-    stated: str | None,
-) -> Report:
-    """Obtain a result for each case, smallest first, and judge all at one precision."""
+class Verdict(NamedTuple):
+    """What one case showed."""
 
-    def attempt(key: AnswerKey) -> Result | Fault:
+    case: Case
+    row: Row
+    found: Sequence[Guess] = ()
+    failure: Failure | None = None
+    evidence: Sequence[Evidence] = ()  # Of each run, if the outputs could be judged.
+    run: int = 0  # The first that has the case's status.
+
+
+def judge(obtain: Obtain, operation: Operation, cases: list[Case], stated: str | None) -> Report:
+    """Obtain a result for each case, smallest first, and judge all at one precision."""
+    keys = [answer_key.keys_of(operation, case) for case in cases]
+    exam = Examination(obtain, operation, stated)
+    outcomes = list(map(exam.sit, cases, keys))
+    verdicts = list(map(exam.mark, cases, keys, outcomes))
+    found = [guess for verdict in verdicts for guess in verdict.found] + exam.explain(verdicts)
+    named = {slip.partition("/")[0] for guess in found for slip in guess.slips}
+    rows, mistakes = [x.row for x in verdicts], [name for name in MISTAKES if name in named]
+    failing, failure = next(((x.case, x.failure) for x in verdicts if x.failure), (None, None))
+    notes, fixed = tuple(guess.note for guess in found if guess.note), (*operation.fixed.items(),)
+    outcome = stated or exam.dtype, rows, mistakes, failure, stated, failing, notes
+    return Report(operation.name, *outcome, operation.conventions, fixed, operation.runs)
+
+
+class Examination:
+    """A candidate's outputs. Files know a case by its name, and a function by its inputs."""
+
+    def __init__(self, obtain: Obtain, operation: Operation, stated: str | None) -> None:
+        self.obtain, self.operation, self.stated = obtain, operation, stated
+        self.known: dict[str, Result] = {}
+        self.dtype: str | None = None  # The coarsest among its outputs for the cases.
+        self.run = 0  # The one that is diagnosed. Runs that are not mixed can be taken alone.
+
+    @property
+    def precision(self) -> str:
+        return self.stated or self.dtype or "float64"
+
+    def sit(self, case: Case, keys: list[AnswerKey]) -> Result | Fault:
+        """The outputs for one of the cases, which are kept."""
+        if isinstance(outcome := self._ask(case, keys), Result):
+            self.known[case.name] = outcome
+        self.dtype = max(filter(None, [self.dtype, outcome.precision]), key=rank, default=None)
+        return outcome
+
+    def mark(self, case: Case, keys: list[AnswerKey], outcome: Result | Fault) -> Verdict:
+        """Each run is held to its own tolerances, and the case has the status of its worst."""
+        operation, precision, row = self.operation, self.precision, (case.name, case.purpose)
+        near_kink = isinstance(outcome, Result) and rank(case.coarsest) < rank(precision)
+        if near_kink or options.breach(operation, case.inputs):
+            return Verdict(case, Row(*row, "skipped"))
+        if isinstance(outcome, Fault):
+            found, array = [Guess((outcome.mistake,))] if outcome.mistake else [], outcome.array
+            fault = Failure(case.name, str(outcome), array)
+            return Verdict(case, Row(*row, "failed", None, array), found, fault)
+        runs = map(Evidence, keys, operation.split(outcome.arrays))
+        items, statuses, kinks = zip(*map(self._status, runs), strict=True)
+        run = statuses.index(status := max(statuses, key=list(KINK).index))
+        shares = [pair for x in items for pair in x.key.shares(x.arrays, precision).items()]
+        array, share = max(shares, key=lambda pair: pair[1])
+        failure = self._locate(items[run], run, outcome.absent) if status == "failed" else None
+        where = f"The case {case.name} lies on a kink, which rounding in {precision} can cross."
+        found = [Guess(note=f"{where} {KINK[status]}")] * any(kinks)
+        evidence = () if status == "skipped" else items
+        return Verdict(case, Row(*row, status, share, array), found, failure, evidence, run)
+
+    @np.errstate(all="ignore")
+    def explain(self, verdicts: list[Verdict]) -> list[Guess]:
+        """Why cases failed; or, if none did, what they would not have shown."""
+        operation, judged = self.operation, [x for x in verdicts if x.evidence]
+        if not any(verdict.failure for verdict in verdicts):
+            return diagnosis.unseen(operation, [x.evidence[0].key for x in judged], self.precision)
+        crashed = [x.case for x in verdicts if x.failure and not (x.evidence or x.found)]
+        sizes = diagnosis.sizes_to_fix(operation, crashed, [x.case for x in judged])
+        if any(map(self._mixes_runs, wrong := [x for x in judged if x.failure])):
+            return [*sizes, Guess(("runs_mixed",))]
+        self.run = wrong[0].run if wrong else 0
+        tried = judged if sizes else [x for x in verdicts if x.failure or x.evidence]
+        if not (first := next((x.case for x in tried if x.failure), None)):
+            return sizes
+        runs = [replace(x.case, inputs=operation.split(x.case.inputs)[self.run]) for x in tried]
+        cheap = [case for case in runs if case.size < SMALL or case.name == first.name]
+        found = diagnosis.conventions(operation, cheap, self._passes_easily)
+        if wrong and not found:
+            evidence = [verdict.evidence[self.run] for verdict in judged]
+            found = diagnosis.diagnose(operation, evidence, self.precision, self._probe)
+        return sizes + found
+
+    def _ask(self, case: Case, keys: list[AnswerKey]) -> Result | Fault:
         try:
-            return obtain(key)
+            expected = self.operation.join([key.expected for key in keys])
+            return self.known.get(case.name) or self.obtain(case, expected)
         except Fault as fault:
             return fault
 
-    def probe(key: AnswerKey) -> Evidence | None:
-        result = known.get(key.case.name) or attempt(key)
-        return Evidence(key, result.arrays) if isinstance(result, Result) else None
+    def _probe(self, key: AnswerKey, case: Case | None = None) -> Result | None:
+        """The run's outputs in a case, if they can be had. By default, every run is the key's."""
+        keys = [key] * (self.operation.runs or 1)
+        case = case or replace(key.case, inputs=self.operation.join([x.case.inputs for x in keys]))
+        if isinstance(outcome := self._ask(case, keys), Fault):
+            return None
+        return outcome._replace(arrays=self.operation.split(outcome.arrays)[self.run])
 
-    def passes_easily(key: AnswerKey) -> bool:
-        if isinstance(result := known.get(key.case.name) or attempt(key), Fault):
+    def _passes_easily(self, key: AnswerKey) -> bool:
+        if not (result := self._probe(key)):
             return False
-        used = stated or max(precision, result.precision, key=rank)
+        used = self.stated or max(self.precision, result.precision, key=rank)
         return rank(key.case.coarsest) < rank(used) or key.worst(result.arrays, used) < 0.5
 
-    outcomes = [(key, attempt(key)) for key in keys]
-    known = {key.case.name: x for key, x in outcomes if isinstance(x, Result)}
-    precision = stated or max((x.precision for x in known.values()), key=rank, default="float64")
+    def _mixes_runs(self, verdict: Verdict) -> bool:
+        """Whether a run's outputs change with the other runs' inputs, and not from call to call."""
+        self.run, case, (key, arrays) = verdict.run, verdict.case, verdict.evidence[verdict.run]
+        name = f"{case.name}_new_first" if self.run else f"{case.name}_new_rest"  # See `suite`.
+        before = key._replace(case=replace(key.case, name=name), expected=arrays)
+        moved = self._probe(before) if len(verdict.evidence) > 1 else None
+        if not moved or before.worst(moved.arrays, self.precision) < 0.5:
+            return False
+        again = self._probe(before, replace(case, name=f"{case.name}_again"))
+        return bool(again and before.worst(again.arrays, self.precision) < 0.5)
 
-    rows, judged, evidence, found = [], [], [], []
-    failures: list[tuple[Case, Failure]] = []
-    for key, outcome in outcomes:
-        case, near_kink = key.case, rank(key.case.coarsest) < rank(precision)
-        if (near_kink and isinstance(outcome, Result)) or options.breach(operation, case.inputs):
-            rows.append(Row(case.name, case.purpose, "skipped"))
-            continue
-        judged.append(case)
-        if isinstance(outcome, Fault):
-            rows.append(Row(case.name, case.purpose, "failed", None, outcome.array))
-            failures.append((case, Failure(case.name, str(outcome), outcome.array)))
-            found += [Guess((outcome.mistake,))] if outcome.mistake else []
-            continue
-        item, status, on_kink = _status(operation, Evidence(key, outcome.arrays), precision)
-        array, share = max(item.key.shares(item.arrays, precision).items(), key=lambda x: x[1])
-        rows.append(Row(case.name, case.purpose, status, share, array))
-        evidence += [item] * (status != "skipped")
-        where = f"The case {case.name} lies on a kink, which rounding in {precision} can cross."
-        found += [Guess(note=f"{where} {KINK[status]}")] * on_kink
-        if status == "failed":
-            failures.append((case, _locate(operation, item, precision, outcome.absent)))
+    def _status(self, item: Evidence) -> tuple[Evidence, str, bool]:
+        """The evidence, against the answer that it is judged by; its status; whether on a kink.
 
-    failing, failure = failures[0] if failures else (None, None)
-    with np.errstate(all="ignore"):
-        cheap = [case for case in judged if case.size < SMALL or case is failing]
-        if not failures:
-            found += _unseen(operation, [item.key for item in evidence], precision)
-        elif conventional := diagnosis.conventions(operation, cheap, passes_easily):
-            found += conventional
-        elif any(failure.index is not None for _, failure in failures):
-            found += diagnosis.diagnose(operation, evidence, precision, probe)
-    named = {slip.partition("/")[0] for guess in found for slip in guess.slips}
-    mistakes, notes = [x for x in MISTAKES if x in named], tuple(g.note for g in found if g.note)
-    chosen = operation.conventions, tuple(operation.fixed.items())
-    return Report(
-        operation.name, precision, rows, mistakes, failure, stated, failing, notes, *chosen
-    )
+        Only inputs that a user has chosen, wholly or in part, can lie on a kink.
+        """
+        key, precision, wrong = item.key, self.precision, item.wrong(self.precision)
+        doubtful = key.case.name == OWN or (wrong and self.operation.fixed)
+        sides = answer_key.across_kinks(self.operation, key, precision) if doubtful else []
+        for side in [key.expected, *sides]:
+            if not (other := item._replace(key=key._replace(expected=side))).wrong(precision):
+                return other, "passed", bool(sides)
+        shares, *jumps = (key.shares(arrays, precision) for arrays in (item.arrays, *sides))
+        explained = all(any(shares[name] <= 1 + 2 * x[name] for x in jumps) for name in wrong)
+        return item, "skipped" if explained else "failed", bool(sides)
 
-
-def _status(operation: Operation, item: Evidence, precision: str) -> tuple[Evidence, str, bool]:
-    """The evidence, against the answer that it is judged by; the verdict; whether a kink is near.
-
-    Only inputs that a user has chosen, wholly or in part, can lie on a kink.
-    """
-    key, wrong = item.key, item.wrong(precision)
-    doubtful = key.case.name == OWN or (wrong and operation.fixed)
-    sides = answer_key.across_kinks(operation, key, precision) if doubtful else []
-    for side in [key.expected, *sides]:
-        if not (other := item._replace(key=key._replace(expected=side))).wrong(precision):
-            return other, "passed", bool(sides)
-    shares, jumps = key.shares(item.arrays, precision), [key.shares(x, precision) for x in sides]
-    explained = all(any(shares[name] <= 1 + 2 * x[name] for x in jumps) for name in wrong)
-    return item, "skipped" if explained else "failed", bool(sides)
-
-
-def _unseen(operation: Operation, keys: Sequence[AnswerKey], precision: str) -> Iterator[Guess]:
-    """What these cases, having passed, would not have shown."""
-    coarse = rank(precision) > rank("float32")
-    if not keys or not (coarse or keys[0].case.name == OWN):
-        return
-    keys = [key for key in keys if key.case.size < SMALL] or keys[:2]
-    doubled = [k.shares({name: 2 * x for name, x in k.expected.items()}, precision) for k in keys]
-    best = {name: max(each.get(name, 0) for each in doubled) for name in set().union(*doubled)}
-    share, array = min(((x, name) for name, x in best.items() if x), default=(np.inf, "any output"))
-    size = float(f"{100 / share:.2g}")
-    hidden = [f"an error of up to {size:g}% in {array}, or more in only some entries or cases"]
-    for name in [name for name in operation.scalars if name not in operation.fixed]:
-        seen = [k for k in keys if answer_key.visibility(operation, k, name, precision) > 1]
-        if not seen:
-            hidden.append(f"{name} off by a tenth")
-        elif name.startswith("beta") and all(k.case.inputs[name] < 0.89 for k in seen):
-            hidden.append(f"1 − {name} off by a tenth only when {name} is close to 1")
-
-    def passes(slip: str) -> bool:
-        variant = guesses.slipped(operation, slip).predict
-        return all(key.worst(variant(key.case.inputs), precision) <= 1 for key in keys)
-
-    if names := dict.fromkeys(slip.partition("/")[0] for slip in filter(passes, operation.slips)):
-        hidden.append(f"some forms of {', '.join(names)}")
-    note = f"In {precision}, these cases may hide: {'; '.join(hidden)}."
-    if coarse and "epsilon" in operation.contract and "states" in operation.contract:
-        note += " So a wrong gradient or optimiser can pass. Check window and adam too."
-    yield Guess(note=note)
-
-
-def _locate(operation: Operation, item: Evidence, precision: str, absent: Sequence[str]) -> Failure:
-    """The first array that is wrong, in the order of computing; its first step and worst index."""
-    name = item.wrong(precision)[0]
-    got, wanted = item.arrays[name], item.key.expected[name]
-    tolerance = item.key.tolerance(name, precision)
-    errors = np.where(np.isnan(got), np.inf, abs(got - wanted))
-    index = tuple(int(i) for i in np.unravel_index(errors.argmax(), errors.shape))
-    step = int(np.argwhere(errors > tolerance)[0, 0]) if name in operation.stepwise else None
-    share = float(errors[index]) / tolerance
-    value = "NaN" if np.isnan(got[index]) else f"{got[index]:.9g}"
-    value = "absent: it is None" if name in absent else value
-    message = f"{name}{list(index) or ''} is {value}, where {wanted[index]:.9g} is expected"
-    if np.isfinite(share) and item.key.scales[name]:
-        message += f": {share:.3g} times the tolerance of {tolerance:.2g}"
-    if step is not None:
-        message += f"; it first goes wrong at step {step}"
-    return Failure(item.key.case.name, message, name, step, index, share)
+    def _locate(self, item: Evidence, run: int, absent: Sequence[str]) -> Failure:
+        """The first wrong array, in the order of computing; its first step and worst index."""
+        name = item.wrong(self.precision)[0]
+        got, wanted = item.arrays[name], item.key.expected[name]
+        tolerance = item.key.tolerance(name, self.precision)
+        errors = np.where(np.isnan(got), np.inf, abs(got - wanted))
+        index = tuple(int(i) for i in np.unravel_index(errors.argmax(), errors.shape))
+        stepwise, share = name in self.operation.stepwise, float(errors[index]) / tolerance
+        step = int(np.argwhere(errors > tolerance)[0, 0]) if stepwise else None
+        value = "NaN" if np.isnan(got[index]) else f"{got[index]:.9g}"
+        value = "absent: it is None" if name in absent else value
+        place = (run, *index) if self.operation.runs else index
+        message = f"{name}{list(place) or ''} is {value}, where {wanted[index]:.9g} is expected"
+        if np.isfinite(share) and item.key.scales[name]:
+            message += f": {share:.3g} times the tolerance of {tolerance:.2g}"
+        message += f"; it first goes wrong at step {step}" * stepwise
+        return Failure(item.key.case.name, message, name, step, place, share)

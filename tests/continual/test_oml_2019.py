@@ -31,8 +31,8 @@ def test_the_gradient_matches_the_oracles(sizes, rng, steps):
 
 
 @quickly
-@given(rngs, st.integers(1, 4), st.integers(1, 3))
-def test_the_gradient_through_a_softmax_head_matches_the_oracles(rng, steps, batch):
+@given(rngs, st.integers(1, 4), st.integers(1, 3), st.sampled_from([None, 0.2]))
+def test_the_gradient_through_a_softmax_head_matches_the_oracles(rng, steps, batch, clip):
     first, r = rng.normal(size=(4, 3)), rng.normal(size=(steps * batch + 5, 4))
     labels, held_out = rng.integers(3, size=(steps, batch)), rng.integers(3, size=5)
 
@@ -41,10 +41,11 @@ def test_the_gradient_through_a_softmax_head_matches_the_oracles(rng, steps, bat
 
     def outer(head, r):
         for t, y in enumerate(labels):
-            head = head - 0.3 * autograd.grad(loss)(head, r[t * batch : (t + 1) * batch], y)
+            grad = autograd.grad(loss)(head, r[t * batch : (t + 1) * batch], y)
+            head = head - 0.3 * (anp.clip(grad, -clip, clip) if clip else grad)
         return loss(head, r[-5:], held_out)
 
-    grad_r, grad_first = oml_2019.through_head(first, r, labels, held_out, 0.3, CROSS_ENTROPY)
+    grad_r, grad_first = oml_2019.through_head(first, r, labels, held_out, 0.3, CROSS_ENTROPY, clip)
     oracle.check_gradient(grad_r, lambda r: outer(first, r), r, rng)
     oracle.check_gradient(grad_first, lambda first: outer(first, r), first, rng)
 

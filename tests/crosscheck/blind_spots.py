@@ -4,7 +4,7 @@ import numpy as np
 
 from reference import crosscheck
 from reference.crosscheck import answer_key
-from reference.crosscheck.catalog import find
+from reference.crosscheck.families import find
 from reference.crosscheck.guesses import Evidence
 from reference.crosscheck.operation import SMALL
 

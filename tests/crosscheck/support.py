@@ -1,13 +1,15 @@
 """Small cases, and candidates that are right but for one change."""
 
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
+from unittest import mock
 
 import numpy as np
 
 from reference import crosscheck
 from reference.crosscheck import answer_key, results, suite, verdict
-from reference.crosscheck.catalog import find
+from reference.crosscheck.answer_key import keys_of
+from reference.crosscheck.families import find
 
 SIZES = {"n_inputs": 2, "widths": (4, 5), "k": 3, "m": 2}
 
@@ -39,9 +41,9 @@ def small_cases(operation):
 
 
 @cache
-def keys(operation):
-    cases = small_cases(operation)
-    return [answer_key.measure(find(operation), case) for case in cases]
+def _keys(operation, name):
+    case = next(case for case in small_cases(operation) if case.name == name)
+    return keys_of(find(operation), case)
 
 
 @cache
@@ -52,9 +54,10 @@ def coarse_keys(operation):
 
 
 def judge(candidate, operation, precision=None, which=slice(None)):
-    """`check` at small sizes, without drawing the cases again."""
-    run = partial(results.run, candidate)
-    return verdict.judge(find(operation), keys(operation)[which], run, precision)
+    """`check` at small sizes, without drawing or measuring the cases again."""
+    cases, run = small_cases(operation)[which], results.runner(candidate)
+    with mock.patch.object(answer_key, "keys_of", lambda _, case: _keys(operation, case.name)):
+        return verdict.judge(run, find(operation), cases, precision)
 
 
 def check_altered(change, dtype="float32", precision=None):

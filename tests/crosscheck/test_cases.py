@@ -6,7 +6,7 @@ import pytest
 
 from reference import crosscheck
 from reference.crosscheck import answer_key, margins, suite
-from reference.crosscheck.catalog import find
+from reference.crosscheck.families import find
 from reference.crosscheck.precision import FORMATS, rounded
 from tests.crosscheck.support import coarse_keys, small_cases, variant
 
@@ -72,7 +72,7 @@ def test_inputs_are_float64_arrays_that_float32_holds_and_keep_the_contract(oper
 @pytest.mark.parametrize("operation", crosscheck.OPERATIONS)
 def test_every_recipe_gets_the_margin_that_float32_needs(operation):
     for recipe in [x for x in find(operation).recipes if "_matters" not in x.name]:
-        assert suite.draw(find(operation), recipe, seed=0).coarsest != "float64", recipe.name
+        assert suite.draw(find(operation), recipe, 0, None).coarsest != "float64", recipe.name
 
 
 @pytest.mark.parametrize("operation", [x for x in crosscheck.OPERATIONS if find(x).scalars])
@@ -96,7 +96,7 @@ def test_a_tenth_in_any_scalar_fails_even_in_bfloat16(operation):
 )
 def test_a_tenth_of_a_decay_shows_close_to_one(operation, precision):
     found = find(operation)
-    case = suite.draw(found, next(x for x in found.recipes if "near_one" in x.name), seed=0)
+    case = suite.draw(found, next(x for x in found.recipes if "near_one" in x.name), 0, None)
     assert case.inputs["beta2"] > 0.998 and case.coarsest == precision
     for name, value in ("beta1", 0.89), ("beta2", 0.9989):
         outputs = crosscheck.expected(operation, case.inputs | {name: value})
@@ -194,9 +194,9 @@ def test_bad_options_are_refused(options, error, words):
         ("window", {"head": np.full(5, np.nan)}, r"head\[0\] is NaN"),
         ("window", {"states": np.ones((0, 2)), "targets": []}, "states is empty"),
         ("oml", {"k": 2}, "whole windows"),
-        ("oml", {"step_size": np.zeros(5)}, "step_size must be above 0"),
+        ("oml", {"step_size": np.zeros(5)}, r"step_size must be in \(0"),
         ("lwb", {"m": 7}, r"k \+ m steps"),
-        ("maml_gradient", {"k": 1e9}, "k may be at most"),
+        ("maml_gradient", {"k": 1e9}, r"k must be in \[1, 2000"),
         (
             "er_rln",
             {"replay_indices": np.full((3, 1, 2), 3)},
@@ -205,7 +205,7 @@ def test_bad_options_are_refused(options, error, words):
         ("er_rln", {"replay_indices": np.zeros((2, 1, 2))}, "for each window"),
         ("oml_2019_classes", {"held_out_labels": [0, 1, 5]}, "from 0, below 5"),
         ("vtrace_episodes", {"truncated": [0, 0.5, 0]}, "truncated must hold whole numbers"),
-        ("adam_resumed", {"step": -1}, "step must hold whole numbers"),
+        ("adam_resumed", {"step": -1}, r"step must be in \[0"),
         ("vtrace", {"values": np.ones(3)}, "one more entry"),
     ],
 )

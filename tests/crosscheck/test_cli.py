@@ -2,9 +2,11 @@ import json
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 
+from reference.crosscheck import suite
 from reference.crosscheck.cli import main
 
 HERE = "tests.crosscheck.support"
@@ -62,3 +64,24 @@ def test_the_module_runs_a_file_and_returns_its_status(tmp_path):
     command = [sys.executable, "-m", "reference.crosscheck", f"{tmp_path / 'mine.py'}:vtrace"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 1 and "missing output: targets" in done.stdout
+
+
+class OutOfMemoryError(RuntimeError):
+    """As PyTorch's is."""
+
+
+def hungry(inputs):
+    raise OutOfMemoryError("no room for 9 GiB")
+
+
+@pytest.mark.parametrize(
+    ("error", "words"), [(MemoryError, "out of memory"), (KeyError, "Traceback")]
+)
+def test_trouble_in_the_checker_is_not_a_mismatch(error, words, monkeypatch, capsys):
+    monkeypatch.setattr(suite, "cases", mock.Mock(side_effect=error))
+    assert main([f"{HERE}:pln_step"]) == 2 and words in capsys.readouterr().err
+
+
+def test_a_candidate_that_runs_out_of_memory_is_not_a_mismatch(capsys):
+    assert main(["tests.crosscheck.test_cli:hungry", "vtrace"]) == 2
+    assert "on the case k1: no room for 9 GiB" in capsys.readouterr().err

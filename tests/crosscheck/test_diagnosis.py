@@ -1,8 +1,11 @@
+import re
+
 import numpy as np
 import pytest
 
 from reference import crosscheck
-from reference.crosscheck.catalog import find
+from reference.continual import oml_2019
+from reference.crosscheck.families import OF_THESIS, find
 from reference.crosscheck.precision import rounded
 from tests.crosscheck.support import altered, check_altered, judge, small, small_cases, variant
 
@@ -10,11 +13,23 @@ SLIPS = {}
 for name in crosscheck.OPERATIONS:
     SLIPS |= {slip: name for slip in find(name).slips if slip not in SLIPS}
 SYMPTOMS = {"non_finite", "reduced_precision", "transposed_weights", "scaled", "no_gradient"}
+SYMPTOMS |= {"runs_mixed"}
 
 
-@pytest.mark.parametrize("operation", crosscheck.OPERATIONS)
-def test_with_no_slips_a_variant_is_the_specification(operation):
+@pytest.mark.parametrize("operation", [*OF_THESIS, "maml_gradient", "oml_2019", "oml_2019_classes"])
+def test_with_no_slips_a_variant_that_is_written_apart_is_the_specification(operation):
+    """The other variants only change what goes into the specification, or comes out of it."""
     assert judge(variant(operation), operation, "float64").passed
+
+
+@pytest.mark.parametrize("operation", ["oml_2019", "oml_2019_classes"])
+def test_the_2019_answers_come_from_the_surveys_module_and_the_variants_do_not(
+    operation, monkeypatch
+):
+    inputs = small_cases(operation)[0].inputs
+    monkeypatch.setattr(oml_2019, "gradient", lambda network, *_: 0 * network.flat)
+    assert not crosscheck.expected(operation, inputs)["grad_bias_1"].any()
+    assert variant(operation)(inputs)["grad_bias_1"].any()
 
 
 @pytest.mark.parametrize(("slip", "operation"), SLIPS.items())
@@ -64,6 +79,8 @@ def test_transposed_weights_are_recognised_when_square():
         ("window", "l1", 0.0),
         ("adam", "learning_rate", 1.001),
         ("vtrace", "rewards", -1.0),
+        ("gem_projection", "memory_gradients", -1.0),
+        ("gem_projection", "gradient", -1.0),
         ("maml_gradient", "learning_rate", 0.999),
     ],
 )
@@ -145,3 +162,62 @@ def test_rounding_is_told_from_a_pattern_through_files_too(tmp_path):
             np.savez(tmp_path / folder / case.name, **outputs)
         report = crosscheck.compare(tmp_path, tmp_path / folder, precision="float32")
         assert (report.passed, report.mistakes) == (False, mistakes)
+
+
+def test_a_fisher_of_zeros_has_no_gradient():
+    zeros = altered(lambda out, _: {name: 0 * x for name, x in out.items()}, "ewc_fisher")
+    assert judge(zeros, "ewc_fisher").mistakes == ["no_gradient"]
+
+
+def short(beta):
+    """The top 16 of a float32's 32 bits."""
+    return np.frombuffer(b"\0\0" + np.array(beta, "<f4").tobytes()[2:], "<f4")[0]
+
+
+@pytest.mark.parametrize("sizes", [{}, {"widths": [8]}])
+@pytest.mark.parametrize("names", [["beta2"], ["beta1", "beta2"]])
+def test_betas_of_16_bits_fail_even_in_bfloat16(names, sizes):
+    assert short(0.999) == pytest.approx(0.996, abs=1e-4)
+    right = crosscheck.specification("adam")
+    report = crosscheck.check(
+        lambda x: right(x | {name: short(x[name]) for name in names}),
+        "adam",
+        precision="bfloat16",
+        **sizes,
+    )
+    assert (report.passed, report.mistakes) == (False, ["adam_short_betas"])
+
+
+def test_a_pass_that_cannot_show_short_betas_points_to_adam_resumed():
+    report = judge(variant("adam", "adam_short_betas"), "adam", "bfloat16")
+    assert report.passed and "adam_short_betas" in str(report) and "adam_resumed" in str(report)
+    assert not judge(variant("adam_resumed", "adam_short_betas"), "adam_resumed", "bfloat16")
+
+
+@pytest.mark.parametrize(
+    ("operation", "crashes", "which", "size"),
+    [
+        ("window", lambda x: len(x["targets"]) == 1, "k is 1.", "k"),
+        ("mlp", lambda x: "weight_1" not in x, "the depth is 1.", "widths"),
+        ("oml_2019", lambda x: len(x["trajectory_inputs"]) == 1, "k is 1.", "k"),
+        (
+            "oml_2019",
+            lambda x: x["held_out_targets"].shape[1] > 1,
+            "width is 2 or 3 or 5.",
+            "widths",
+        ),
+        ("maml_gradient", lambda x: x["k"] > 1, "k is 2 or 5", "k"),
+    ],
+)
+def test_the_size_that_crashes_is_named_and_the_advice_works(operation, crashes, which, size):
+    candidate = altered(lambda _, x: {}[1] if crashes(x) else {}, operation)
+    (note,) = crosscheck.check(candidate, operation).notes
+    advice = eval(f"dict({re.search('pass (.*), or --', note)[1]})")
+    assert which in note and f"--{size} " in note
+    assert crosscheck.check(candidate, operation, **advice).passed
+
+
+def test_a_crash_that_no_size_explains_gets_no_advice_on_sizes():
+    candidate = altered(lambda _, x: {}[1] if not x["head"].all() else {}, "pln_step")
+    report = crosscheck.check(candidate, "pln_step")
+    assert (report.failure.case, report.notes) == ("exact_zeros", ())

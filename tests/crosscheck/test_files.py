@@ -163,3 +163,37 @@ def test_a_bad_manifest_is_refused_with_the_cause(folder, change, words):
     edit_manifest(folder, change)
     with pytest.raises(ValueError, match=f"manifest.json.*{words}"):
         crosscheck.compare(folder)
+
+
+@pytest.mark.parametrize("existed", [False, True])
+def test_a_failed_export_names_the_file_and_can_be_tried_again(tmp_path, monkeypatch, existed):
+    folder, save = tmp_path if existed else tmp_path / "new", np.save
+
+    def until_full(path, array):
+        if path.parts[-3:] == ("k3", "expected", "targets.npy"):
+            raise OSError("3 requested and 0 written")
+        save(path, array)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "save", until_full)
+        with pytest.raises(OSError, match=r"0 written.*k3.expected.targets\.npy"):
+            crosscheck.export("vtrace", folder)
+    assert list(tmp_path.iterdir()) == []
+    crosscheck.export("vtrace", folder)
+
+
+def test_cases_that_could_not_be_read_back_are_not_written(tmp_path, monkeypatch):
+    monkeypatch.setattr("reference.crosscheck.files.MAX_NUMBERS", 100)
+    with pytest.raises(ValueError, match="limit of 100 numbers"):
+        crosscheck.export("vtrace", tmp_path / "new")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_files_too_give_the_precision_of_wrong_shapes_and_refuse_near_names(folder):
+    place, _ = solve(folder, lambda x: x[None, None])
+    assert crosscheck.compare(folder).precision == "float32"
+    solve(folder)
+    np.save(place / "notes.npy", np.array([{}]))
+    assert crosscheck.compare(folder).passed
+    np.save(place / "nexthead.npy", 0)
+    assert "a misspelling of 'next_head'" in crosscheck.compare(folder).failure.message

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from reference import crosscheck
-from reference.crosscheck.catalog import find
+from reference.crosscheck.families import find
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "crosscheck.md").read_text("utf-8")
 

@@ -6,7 +6,14 @@ import pytest
 
 from reference import crosscheck
 from reference.crosscheck.cli import main
-from tests.crosscheck.support import altered, first_order_window, right_window, small, variant
+from tests.crosscheck.support import (
+    altered,
+    first_order_window,
+    right_window,
+    small,
+    small_cases,
+    variant,
+)
 
 check_window = partial(crosscheck.check, operation="window", **small("window"))
 ALL = ["log_rule", "no_bias", "mean_loss"]
@@ -236,3 +243,29 @@ def test_all_three_work_on_the_command_line(mine, tmp_path, capsys):
     np.savez(file, **mine | {"head": np.array([{}])})
     assert main([f"{here}:every_convention", *options]) == 2
     assert "pickled objects" in capsys.readouterr().err
+
+
+def test_own_inputs_have_the_limit_on_steps_that_seeded_cases_have(mine):
+    long = mine | {"states": np.ones((2001, 3)), "targets": np.ones(2001)}
+    with pytest.raises(ValueError, match="k may be at most 2,000"):
+        crosscheck.check(right_window, "window", inputs=long)
+    inputs = small_cases("online_sgd")[0].inputs
+    long = inputs | {"states": np.ones((20_001, 2)), "targets": np.ones(20_001)}
+    with pytest.raises(ValueError, match="T may be at most 20,000"):
+        crosscheck.cases("online_sgd", inputs=long)
+
+
+@pytest.mark.parametrize("operation", ["oml_2019", "oml_2019_classes"])
+@pytest.mark.parametrize("options", [{}, {"precision": "bfloat16"}, {"widths": [20, 4], "m": 8}])
+def test_some_case_reaches_the_inner_clip(operation, options):
+    plain = crosscheck.specification(operation)
+    assert not crosscheck.check(plain, operation, conventions=["inner_clip"], **options).passed
+
+
+@pytest.mark.parametrize("operation", ["oml_2019", "oml_2019_classes"])
+def test_variants_follow_the_inner_clip(operation):
+    def check(*slips):
+        clipped = lambda x: variant(operation, *slips)(x | {"inner_clip": 1})  # noqa: E731
+        return crosscheck.check(clipped, operation, conventions=["inner_clip"])
+
+    assert check().passed and check("first_order").mistakes == ["first_order"]

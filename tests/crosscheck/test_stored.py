@@ -1,4 +1,4 @@
-"""Cases and reports in version 1, which every later release has to open. Never write them again."""
+"""Cases and reports of past releases, which every later one opens. Never write them again."""
 
 import json
 import pickle
@@ -11,6 +11,7 @@ from reference import crosscheck
 from tests.crosscheck.support import first_order_window, pln_step, right_window
 
 STORED = Path(__file__).parents[1] / "stored" / "crosscheck"
+SECOND = STORED.with_name("crosscheck_v2")
 ANSWERS = json.loads((STORED / "answers.json").read_text())
 
 
@@ -30,17 +31,24 @@ def test_exported_cases_and_their_results_compare_and_replay():
     assert crosscheck.replay(pln_step, STORED / "pln_step").passed
 
 
-def test_a_saved_failure_gives_the_report_that_it_did():
-    then = json.loads((STORED / "window_report.json").read_text())
-    now = json.loads(json.dumps(crosscheck.replay(first_order_window, STORED / "window").as_dict()))
+def test_a_users_own_case_in_version_2_compares():
+    report = crosscheck.compare(SECOND / "oml_2019")
+    assert (report.passed, report.precision) == (True, "float32")
+
+
+@pytest.mark.parametrize("stored", [STORED, SECOND])
+def test_a_saved_failure_gives_the_report_that_it_did(stored):
+    then = json.loads((stored / "window_report.json").read_text())
+    now = json.loads(json.dumps(crosscheck.replay(first_order_window, stored / "window").as_dict()))
     for record in now["failure"], *now["cases"]:
         record["share"] = pytest.approx(record["share"], rel=1e-4)
     assert {name: now[name] for name in then} == then
-    assert crosscheck.replay(right_window, STORED / "window").passed
+    assert crosscheck.replay(right_window, stored / "window").passed
 
 
-def test_a_pickled_report_prints_and_saves(tmp_path):
-    report = pickle.loads((STORED / "window_report.pickle").read_bytes())
+@pytest.mark.parametrize("stored", [STORED, SECOND])
+def test_a_pickled_report_prints_and_saves(stored, tmp_path):
+    report = pickle.loads((stored / "window_report.pickle").read_bytes())
     assert "first_order" in str(report) and report.as_dict()["notes"] == []
     report.save(tmp_path)
     assert crosscheck.replay(first_order_window, tmp_path).mistakes == ["first_order"]

@@ -14,7 +14,7 @@ def sines(seed=0, steps=30_000, n=10, switch=0.2, replace=0.04, top=6, turn=np.p
         if u < switch:
             i = odd["next_id"](i, rng) % n if "next_id" in odd else rng.integers(n)
         if v < replace:
-            victim = i if "replaces_current" in odd else rng.integers(n)
+            victim = i if "replaces_current" in odd else rng.integers(odd.get("victims", n))
             functions[victim] = rng.uniform(0.02, top), rng.uniform(0, turn)
         states[t, 0], states[t, 1 + i] = limit * (2 * w - 1), 1
         targets[t] = functions[i][0] * np.sin(states[t, 0] + functions[i][1])
@@ -44,6 +44,7 @@ def test_our_sines_pass(n_functions):
         ({"switch": 0.18}, "switch_rate"),
         ({"next_id": lambda i, rng: i + rng.integers(1, 10)}, "switch_rate"),
         ({"next_id": lambda i, rng: i + (rng.random() < 0.9)}, "next_id"),
+        ({"victims": 9}, "replace_rate"),
         ({"replace": 0}, "replace_rate"),
         ({"replace": 0.03}, "replace_rate"),
         ({"replace": 0.05}, "replace_rate"),
@@ -74,6 +75,13 @@ def test_one_wrong_property_of_the_sines_is_named_alone(change, failed):
 )
 def test_mishandled_sines_are_named(states, targets, failed):
     assert failed in crosscheck.check_stream(states, targets, "osr").failed
+
+
+@pytest.mark.parametrize(("n", "steps"), [(10, 10_000), (50, 10_000)])
+def test_a_generator_that_never_visits_one_function_fails(n, steps):
+    stream = sines(steps=steps, n=n, next_id=lambda i, rng: rng.integers(n - 1))
+    report = crosscheck.check_stream(*stream, "osr")
+    assert "next_id" in report.failed and f"id, {n - 1}, has 0 visits" in str(report)
 
 
 def test_any_ring_that_the_thesis_allows_passes():
@@ -111,6 +119,8 @@ def test_a_wrong_ring_is_named(settings, change, failed):
         ((STATES, TARGETS[1:], "osr"), "one for each state"),
         ((STATES[None], TARGETS[None], "osr"), "states must have shape"),
         ((STATES, TARGETS * np.nan, "osr"), "NaN"),
+        ((STATES[:, :0], TARGETS, "ten_state"), "no columns"),
+        ((STATES[:, :0], TARGETS, "osr"), "no columns"),
         ((STATES, TARGETS, "sines"), "process must be one of"),
     ],
 )

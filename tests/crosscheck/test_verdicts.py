@@ -131,6 +131,39 @@ def test_lists_python_floats_and_extra_outputs_are_accepted():
     assert check_altered(change).passed
 
 
+@pytest.mark.parametrize(
+    ("extra", "real"),
+    [
+        ("prediction", "predictions"),
+        ("Loss", "loss"),
+        ("head_next", "next_head"),
+        ("grad_weights_0", "grad_weight_0"),
+        ("grad_weight_2", "grad_weight_[01]"),
+        ("grad_stepsize", "grad_step_size"),
+    ],
+)
+def test_an_extra_output_that_is_nearly_a_real_one_fails(extra, real):
+    report = check_altered(lambda *_: {extra: 0.0})
+    assert re.match(f"is '{extra}' a misspelling of '{real}'", report.failure.message)
+
+
+@pytest.mark.parametrize("operation", ["window", "mlp", "adam_resumed", "ewc_penalty"])
+def test_inputs_their_gradients_and_unlike_names_are_fair_extras(operation):
+    def extras(out, x):
+        prefix = "next" if "adam" in operation else "grad"
+        names = {*x, *(f"{prefix}_{name}" for name in x), "logs", "grad_norm", "time", 3}
+        return dict.fromkeys(names - out.keys(), "anything")
+
+    assert judge(altered(extras, operation), operation).passed
+
+
+def test_wrong_shapes_alone_still_give_the_precision_and_no_outputs_give_none():
+    report = check_altered(lambda out, _: {"predictions": out["predictions"][None]})
+    assert report.precision == "float32" and "cases at float32" in str(report)
+    report = check_altered(lambda out, _: {}[0])
+    assert report.precision is None and "float" not in str(report)
+
+
 def test_a_buffer_that_the_candidate_reuses_is_copied():
     buffer = np.empty(5)
     assert check_altered(lambda out, _: {"grad_l1": np.add(out["grad_l1"], 0, out=buffer)}).passed

@@ -14,21 +14,21 @@ from unittest import mock
 import torch
 
 from reference import crosscheck
-from reference.crosscheck import answer_key, catalog, manifest, reading, results, suite, verdict
+from reference.crosscheck import answer_key, diagnosis, families, files, results, suite, verdict
 from reference.crosscheck.precision import FORMATS, rank
 from tests.peers import c_peer, jax_peer, torch_formats
 
 
 def peers(operation, precision, cases, program, folder):
-    """For each peer that has this operation and format, a function from a key to a result."""
+    """For each peer that has this operation and format, a function from a case to a result."""
     name = operation.name
-    yield "PyTorch", partial(results.run, torch_formats.candidate(name, precision))
+    yield "PyTorch", results.runner(torch_formats.candidate(name, precision))
     if precision == "float32" and hasattr(jax_peer, name):
-        yield "JAX", partial(results.run, getattr(jax_peer, name))
+        yield "JAX", results.runner(getattr(jax_peer, name))
     if precision == "float32" and name.startswith("window"):
-        manifest.write(folder, operation, cases, None)
+        files.write(folder, operation, cases, None)
         c_peer.run(program, folder)
-        yield "C", partial(reading.result, Path(folder, "results"))
+        yield "C", partial(files.result, Path(folder, "results"))
 
 
 def weakest_signal(keys):
@@ -42,6 +42,15 @@ def weakest_signal(keys):
     return min(shares.values(), default=float("inf"))
 
 
+def judged_by(keys, *arguments):
+    """A report from keys that are at hand, without its slow list of what a pass may hide."""
+    with (
+        mock.patch.object(answer_key, "keys_of", lambda _, case: keys[case.name]),
+        mock.patch.object(diagnosis, "unseen", return_value=[]),
+    ):
+        return verdict.judge(*arguments)
+
+
 def measure(operation, precision, seeds, thesis_seeds, program):
     """Print a row for each peer, and return the number of false alarms."""
     rows, alarms, signal = defaultdict(list), defaultdict(list), float("inf")
@@ -49,12 +58,11 @@ def measure(operation, precision, seeds, thesis_seeds, program):
     for i, seed in enumerate(seeds):
         wanted = [recipe for recipe in recipes if recipe.name != "thesis" or i < thesis_seeds]
         cases = suite.cases(replace(operation, recipes=wanted), seed, None, {})
-        keys = [answer_key.measure(operation, case) for case in cases]
-        signal = min(signal, weakest_signal(keys))
+        keys = {case.name: answer_key.keys_of(operation, case) for case in cases}
+        signal = min(signal, weakest_signal(key for each in keys.values() for key in each))
         with tempfile.TemporaryDirectory() as folder:
             for peer, obtain in peers(operation, precision, cases, program, folder):
-                with mock.patch.object(verdict, "_unseen", return_value=[]):  # It is slow.
-                    report = verdict.judge(operation, keys, obtain, precision)
+                report = judged_by(keys, obtain, operation, cases, precision)
                 rows[peer] += [row for row in report.rows if row.status != "skipped"]
                 alarms[peer] += [seed] * (not report.passed)
     for peer, judged in rows.items():
@@ -85,7 +93,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         program = c_peer.build(folder)
         alarms = sum(
-            measure(catalog.find(name), precision, seeds, args.thesis_seeds, program)
+            measure(families.find(name), precision, seeds, args.thesis_seeds, program)
             for name in args.operations
             for precision in args.precision
         )

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 
 from reference import crosscheck
@@ -36,3 +38,12 @@ def test_own_inputs_may_be_in_bfloat16():
     inputs = crosscheck.cases("pln_step", **small("pln_step"))[0].inputs
     halves = {name: jnp.asarray(x, jnp.bfloat16) for name, x in inputs.items()}
     assert crosscheck.check(jax_peer.pln_step, "pln_step", inputs=halves).passed
+
+
+def test_a_vmapped_window_passes_unless_it_pools_its_step_sizes():
+    def pooled(x):
+        return jax_peer.window(x | {"step_size": jax.lax.pmean(x["step_size"], "runs")})
+
+    check = partial(crosscheck.check, operation="window", runs=3, **small("window"))
+    assert check(jax.vmap(jax_peer.window)).passed
+    assert check(jax.vmap(pooled, axis_name="runs")).mistakes == ["runs_mixed"]

@@ -1,3 +1,4 @@
+import copy
 import inspect
 from functools import partial
 
@@ -11,7 +12,7 @@ require("torch", "scipy")
 
 import torch  # noqa: E402
 
-from tests.peers import torch_formats, torch_peer  # noqa: E402
+from tests.peers import torch_2019, torch_formats, torch_peer  # noqa: E402
 
 torch.set_num_threads(1)
 
@@ -26,6 +27,8 @@ LABELLED = (
     "predict(parameters, batch).log_softmax(1)[range(len(batch)), inputs['labels'].astype(int)]"
 )
 SHARED = "new_loss = proposal(states[k:], targets[k:])"
+STUCK = "optimizer.state[parameters]['step'].zero_()"
+NO_ZEROS = "of_rule.zero_grad()", "", "of_network.zero_grad()", ""
 PLANTED = [
     ("first_order", "window", *NO_GRAPH),
     ("first_order", "window", UPDATE, f"{UPDATE}; head = head.detach().requires_grad_()"),
@@ -61,6 +64,11 @@ PLANTED = [
     ),
     ("state_lost_at_boundary", "oml", STEP, f"{STEP}; optimizer.state.clear()"),
     ("non_finite", "adam", 'betas, float(inputs["epsilon"])', "betas, 0.0"),
+    ("accumulated_gradient", "oml", "    optimizer.zero_grad()\n        loss", "    loss"),
+    ("accumulated_gradient", "online_sgd", "optimizer.zero_grad()", "pass"),
+    ("accumulated_gradient", "er_rln", *NO_ZEROS),
+    ("adam_step_count", "adam", "path.append(", f"{STUCK}; path.append("),
+    ("adam_step_count", "adam_resumed", 'float(inputs["step"])', 'float(inputs["step"]) + 1'),
     ("accepts_ties", "lwb", "new_loss < old_loss", "new_loss <= old_loss"),
     ("predicts_with_proposal", "lwb", "[tracked, old]", "[tracked, _]"),
     ("shared_head", "lwb", SHARED, f"{SHARED}; proposal.head = model.head"),
@@ -213,3 +221,59 @@ def test_own_inputs_may_be_tensors_with_a_graph():
 def test_adam_in_float16_loses_its_epsilon():
     report = crosscheck.check(partial(torch_peer.adam, dtype=torch.float16), "adam", widths=[8])
     assert (report.failure.case, report.mistakes) == ("exact_zeros", ["non_finite"])
+
+
+@pytest.mark.parametrize("operation", ["oml_2019", "oml_2019_classes"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_clipped_inner_gradient_is_suggested_and_then_passes(operation, dtype):
+    clipped = partial(getattr(torch_2019, operation), dtype=dtype, clip=10)
+    assert "conventions=['inner_clip']" in str(crosscheck.check(clipped, operation))
+    crosscheck.assert_matches(clipped, operation, conventions=["inner_clip"])
+
+
+def test_code_with_the_limits_of_the_authors_passes_once_its_report_is_followed():
+    """It clips, has one output, and cannot run with k = 1."""
+
+    def candidate(x):
+        assert len(x["trajectory_inputs"]) > 1 and x["held_out_targets"].shape[1] == 1
+        return torch_2019.oml_2019(x, clip=10)
+
+    report = str(crosscheck.check(candidate, "oml_2019"))
+    assert "pass k=2, widths=[3, 1], or" in report and "conventions=['inner_clip']" in report
+    crosscheck.assert_matches(candidate, "oml_2019", conventions=["inner_clip"], k=2, widths=[3, 1])
+
+
+def test_an_optimisers_state_that_is_saved_without_a_copy_is_named():
+    def lwb(inputs):
+        model = torch_peer.OnlineHeadLearner(inputs, torch.float32, logarithmic=True)
+        optimizer, k = torch_peer.make_adam(model.parameters(), inputs), int(inputs["k"])
+        cycles = (x.split(k + int(inputs["m"])) for x in torch_peer.stream(inputs, torch.float32))
+        outputs = {"predictions": [], "accepted": []}
+        for rate, states, targets in zip(inputs["learning_rates"], *cycles, strict=True):
+            tracked, loss = model(states[:k], targets[:k])
+            before, saved = copy.deepcopy(model), optimizer.state_dict()
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.param_groups[0]["lr"] = rate
+            optimizer.step()
+            (shown, old), (_, new) = (x(states[k:], targets[k:]) for x in (before, model))
+            outputs["predictions"] += [*tracked, *shown]
+            outputs["accepted"].append(new < old)
+            if not new < old:
+                model.load_state_dict(before.state_dict())
+                optimizer.load_state_dict(saved)
+                model.head = before.head
+        return outputs | model.state()
+
+    report = judge(lwb, "lwb")
+    assert report.mistakes == ["optimizer_not_restored"] and "state_dict()" in str(report)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fisher_at_drawn_labels_is_called_a_fair_estimate(seed):
+    drawn = CLASSES.replace(":", "[None]:").replace("log_p", "every", 1)
+    drawn += "\n            log_p = every[torch.multinomial(every.exp(), 1).item()]"
+    torch.manual_seed(seed)
+    peer = planted("ewc_fisher", CLASSES, drawn, "log_p.detach().exp() * ", "")
+    report = crosscheck.check(peer, "ewc_fisher")
+    assert report.mistakes == ["empirical_fisher"] and "fair estimate" in str(report)
