@@ -12,8 +12,8 @@ from typing import IO, Any, NamedTuple, cast
 import numpy as np
 
 from reference.backend import Array
-from reference.continual import downloads
-from reference.continual.downloads import ImageSet
+from reference.continual import image_sets
+from reference.continual.image_sets import ImageSet
 from reference.runtime import npz
 from reference.runtime.checkpoint import DAMAGE
 
@@ -53,8 +53,8 @@ def read_folder(folder: str | os.PathLike[str]) -> Images:
 
 def choose(path: Path) -> ImageSet:
     """The set that `path` stands for. Copies with equal contents count as one."""
-    sets = downloads.find(path)
-    usual = downloads.usual(path, sets)
+    sets = image_sets.find(path)
+    usual = image_sets.usual(path, sets)
     sets = [found for found in sets if all(found.files)] or sets  # Stray files are no set.
     chosen = usual or sets[0]
     others = [found for found in sets if found != chosen and not _same(found, chosen)]
@@ -71,7 +71,7 @@ def read_part(found: ImageSet, part: int) -> Array:
     """One of the four arrays, counted in the order of `Images`."""
     path, ndim = found.files[part], 1 if part % 2 else 3
     if path is None:
-        name = downloads.PARTS[part].replace("t10k", "test" if found.prefix else "t10k")
+        name = image_sets.PARTS[part].replace("t10k", "test" if found.prefix else "t10k")
         raise FileNotFoundError(f"{found.place} has no {found.prefix}{name}, gzipped or not")
     if path.suffix == ".npz":
         return read_keras(path, KERAS_NAMES[part], ndim)
