@@ -1,8 +1,10 @@
-"""Claims, the protocol that each was measured under, and verdicts on them from t intervals."""
+"""Claims, how their experiments deviate from the source, and verdicts from t intervals."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,30 +23,36 @@ TINY = 1e-30
 
 
 @dataclass(frozen=True)
-class Protocol:
+class Deviations:
     """How an experiment differs from its source: in kind (`departures`), or only in size."""
 
     departures: tuple[str, ...] = ()
     shortfalls: tuple[str, ...] = ()
 
-    def __or__(self, other: "Protocol") -> "Protocol":
-        return Protocol(
+    def __or__(self, other: "Deviations") -> "Deviations":
+        return Deviations(
             tuple(dict.fromkeys(self.departures + other.departures)),
             tuple(dict.fromkeys(self.shortfalls + other.shortfalls)),
         )
 
-    def __str__(self) -> str:
+    @staticmethod
+    def of_all(parts: Iterable["Deviations"]) -> "Deviations":
+        """Each that any of these has."""
+        return reduce(Deviations.__or__, parts, Deviations())
+
+    def protocol(self) -> str:
+        """What claims.json calls an experiment with these departures."""
         return f"adapted: {'; '.join(self.departures)}" if self.departures else "as written"
 
 
-def adapted(*departures: str) -> Protocol:
-    """A protocol with these departures and no shortfalls."""
-    return Protocol(departures)
+def adapted(*departures: str) -> Deviations:
+    """These departures, and no shortfalls."""
+    return Deviations(departures)
 
 
 @dataclass(frozen=True)
 class Claim:
-    """A row of claims.json. Its `protocol` adds to that of its report."""
+    """A row of claims.json. Its `deviations` add to those of its figure."""
 
     id: str
     claim: str
@@ -54,11 +62,11 @@ class Claim:
     verdict: str
     criterion: str
     runs: int
-    protocol: Protocol = Protocol()
+    deviations: Deviations = Deviations()
 
-    def under(self, protocol: Protocol) -> "Claim":
+    def under(self, deviations: Deviations) -> "Claim":
         """The claim, with these departures and shortfalls before its own."""
-        return replace(self, protocol=protocol | self.protocol)
+        return replace(self, deviations=deviations | self.deviations)
 
     def withheld(self, reason: str) -> "Claim":
         """The claim without its verdict."""
@@ -66,13 +74,13 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Report:
-    """What a figure module's `report` returns. `notes` is Markdown, for claims.md."""
+class Findings:
+    """What a figure's `report` returns. Its `deviations` add to those of its study."""
 
     figure: "Figure"
-    claims: Sequence[Claim] = field(default_factory=list)
-    notes: str = ""
-    protocol: Protocol = field(kw_only=True)
+    claims: Sequence[Claim] = ()
+    notes: Sequence[str] = ()  # Paragraphs and tables of Markdown, for claims.md.
+    deviations: Deviations = Deviations()
 
 
 def mean(samples: Array, log: bool = False) -> Array:
@@ -158,6 +166,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     cells = [[str(cell).replace("|", "\\|") for cell in line] for line in lines]
     return "\n".join(f"| {' | '.join(line)} |" for line in cells)
+
+
+def slug(text: str) -> str:
+    """Lower-case words joined by hyphens, as in a claim's id."""
+    return "-".join(re.findall(r"[a-z0-9]+", text.lower()))
 
 
 def _estimate(values: Array, log: bool) -> tuple[float | None, tuple[float, float] | None]:

@@ -8,27 +8,19 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
+from numpy.typing import ArrayLike
 
 from reference.backend import Array
-from reference.experiments import figure_csv
-from reference.experiments.claims import FEWEST_RUNS, Report, interval, mean
+from reference.experiments.claims import FEWEST_RUNS, interval, mean
 
 # Okabe and Ito's palette, which the common kinds of colour blindness keep apart.
 BLUE, ORANGE, GREEN, PINK = "#0072B2", "#E69F00", "#009E73", "#CC79A7"
 SKY, RED, YELLOW, BLACK, GREY = "#56B4E9", "#D55E00", "#F0E442", "#000000", "#7F7F7F"
 
-COLOURS = {
-    "OML": BLUE,
-    "OML-k5": BLUE,
-    "OML-k25": BLUE,
-    "OML-Transformed": SKY,
-    "Online-SGD": ORANGE,
-    "ER-RLN": GREEN,
-    "Random-RLN": GREY,
-    "LwB": RED,
-    "Unverified": PINK,
-    "Bayes filter": BLACK,
-}
+CYCLE = BLUE, ORANGE, GREEN, PINK, SKY, RED, BLACK
+"""For the methods that name no colour, in their order."""
+GUESTS = "#7B3294", SKY, "#8C510A", RED, PINK
+"""For users' classes."""
 
 
 def new_figure(
@@ -45,22 +37,16 @@ def new_figure(
     return figure, axes
 
 
-def say_protocol(report: Report, scale: str) -> None:
-    """End the title with which kind of experiment the figure shows."""
-    if report.protocol.departures:
-        kind = "adapted" + ", scaled down" * (scale != "thesis")
-    else:
-        partly = any(claim.protocol.departures for claim in report.claims)
-        kind = "as written" + ", except where it says adapted" * partly
-    report.figure.suptitle(f"{report.figure.get_suptitle()} ({kind})", fontweight="bold")
-
-
 def band(
-    axes: Axes, x: Array, runs: Array, label: str, colour: str = "", log: bool = False, **style: Any
+    axes: Axes, x: Array, runs: Array, label: str, colour: str, log: bool = False, **style: Any
 ) -> None:
     """The mean of `runs`, (R, len(x)), and its 95% t interval; with `log`, the geometric mean."""
-    ends = interval(runs, log) if len(runs) >= FEWEST_RUNS else None
-    curve(axes, x, mean(runs, log), label, ends, color=colour or COLOURS[label], **style)
+    curve(axes, x, mean(runs, log), label, interval_of(runs, log), color=colour, **style)
+
+
+def interval_of(runs: Array, log: bool = False) -> tuple[Array, Array] | None:
+    """The `interval`, if there are enough runs for one."""
+    return interval(runs, log) if len(runs) >= FEWEST_RUNS else None
 
 
 def curve(
@@ -75,13 +61,30 @@ def curve(
     axes.plot(x, y, label=label, **style)
     if ends:
         axes.fill_between(x, *ends, color=style["color"], alpha=0.22, linewidth=0)
-    figure_csv.note(axes, label.partition("\n")[0], np.ravel(x), np.ravel(y), ends)
+    note(axes, label.partition("\n")[0], np.ravel(x), np.ravel(y), ends)
 
 
 def level(axes: Axes, y: float, label: str, **style: Any) -> None:
     """A dotted line across the axes, in the figure and in its CSV file."""
     axes.axhline(y, label=label, **{"color": BLACK, "linestyle": ":", **style})
-    figure_csv.note(axes, label, "", y)
+    note(axes, label, "", y)
+
+
+def note(
+    axes: Axes,
+    method: ArrayLike,
+    x: ArrayLike,
+    y: ArrayLike,
+    ends: tuple[ArrayLike, ArrayLike] | None = None,
+    **columns: ArrayLike,
+) -> None:
+    """Put points that were drawn on these axes in the CSV file, with the `ends` of y's interval.
+
+    All arguments broadcast. `columns` add columns, or replace the names that the axes give.
+    """
+    low, high = ends or ("", "")
+    points = {"method": method, "x": x, "y": y, "low": low, "high": high} | columns
+    vars(axes).setdefault("noted", []).append(points)
 
 
 def steps_axis(axes: Axes) -> None:

@@ -7,21 +7,19 @@ import pytest
 
 from reference.continual import metrics
 from reference.continual.baselines import FineTuning
-from reference.experiments import catalog, job_names, tuning
 from reference.experiments.cli import main
 from reference.experiments.continual import (
     figure_ftml,
-    figure_permuted,
     figure_split,
     images,
     rainbow,
     sequences,
 )
-from reference.experiments.run_setup import FIRST_TUNING_SEED, RunSetup
-from reference.experiments.store import Store
+from reference.experiments.engine import catalog, job_names
+from reference.experiments.engine.plan import FIRST_TUNING_SEED
 from tests.continual import folders
 from tests.continual.oracle import close
-from tests.experiments.support import check_numbers
+from tests.experiments.support import check_numbers, plan
 
 METHODS = [
     "Fine-tuning", "Joint", "GEM", "EWC", "LwF", "Progressive", "RCL", "CLEAR", "MbPA++", "MAML",
@@ -38,8 +36,8 @@ def folder(tmp_path):
 
 def test_the_group_draws_every_figure_and_measures_a_claim_on_every_method(tmp_path):
     assert main(["continual", "--scale", "smoke", "--out", str(tmp_path), "--workers", "1"]) == 0
-    assert {path.stem for path in tmp_path.glob("*.png")} == set(catalog.load(["continual"]))
-    for figure in catalog.load(["continual"]):
+    assert {path.stem for path in tmp_path.glob("*.png")} == set(catalog.expand(["continual"]))
+    for figure in catalog.expand(["continual"]):
         check_numbers(tmp_path, figure)
     claims = json.loads((tmp_path / "claims.json").read_bytes())["claims"]
     assert all(claim["measured"] is not None for claim in claims)
@@ -49,16 +47,12 @@ def test_the_group_draws_every_figure_and_measures_a_claim_on_every_method(tmp_p
 
 @pytest.mark.parametrize("scale", ["quick", "thesis"])
 def test_every_figure_has_three_seeds_and_tunes_on_others_without_test_images(folder, scale):
-    modules = catalog.load(["continual"])
-    setup = RunSetup(Store(folder), scale, data=folder, figures=list(modules))
-    for module in modules.values():
-        searches = module.searches(setup) if hasattr(module, "searches") else []
-        tuning.look_up(searches, setup, None)
-        assert {0, 1, 2} <= {job.arguments["seed"] for job in module.jobs(setup)}
-        for job in [job for search in searches for job in search.jobs({})]:
+    figures = catalog.expand(["continual"])
+    for planned in (plan(x, scale=scale, data=folder, figures=figures) for x in figures):
+        assert {0, 1, 2} <= {job.arguments["seed"] for job in planned.jobs()}
+        for job in [job for search in planned.sized_searches() for job in search.jobs({})]:
             assert job.arguments["seed"] >= FIRST_TUNING_SEED
             assert "data" not in job.arguments or job.arguments["data"]["tuning"]
-    assert [name for name in setup.offered if "," in name] == []  # --methods splits at commas.
 
 
 @pytest.mark.parametrize("method", figure_split.REPLAY)
@@ -89,12 +83,11 @@ def test_a_link_to_one_file_stands_for_its_set(folder):
 
 
 def test_changed_images_get_other_jobs(folder):
-    setup = RunSetup(Store(folder), "smoke", data=folder)
-    tuning.look_up(figure_permuted.searches(setup), setup, None)
-    before = figure_permuted.jobs(setup)[0]
+    planned = plan("figure_permuted", scale="smoke", data=folder)
+    before = planned.jobs()[0]
     folders.write(folder.parent / "other", seed=1)
     (folder.parent / "other" / folders.NAMES[2]).replace(folder / folders.NAMES[2])
-    assert job_names.name(figure_permuted.jobs(setup)[0]) != job_names.name(before)
+    assert job_names.name(planned.jobs()[0]) != job_names.name(before)
     with pytest.raises(ValueError, match="changed during the run"):
         before.advance(None, 0)
 

@@ -2,6 +2,7 @@ import io
 import json
 import shutil
 import zipfile
+from dataclasses import replace
 
 import autograd.numpy as anp
 import numpy as np
@@ -12,11 +13,13 @@ from PIL import Image
 from reference.continual import convolution
 from reference.experiments.cli import main
 from reference.experiments.continual import characters, figure_omniglot, omniglot
-from reference.experiments.continual.study import data
-from reference.experiments.run_setup import RunSetup
-from reference.experiments.store import Store
+from reference.experiments.continual.reporting import IMAGES
+from reference.experiments.engine.options import Options
+from reference.experiments.engine.record import Record
+from reference.experiments.study import Results
 from tests.continual import folders, oracle
 from tests.continual.oracle import close, quickly, rngs
+from tests.experiments.support import plan
 
 BACKGROUND, EVALUATION = omniglot.PARTS
 ONE = f"{EVALUATION}/Alphabet_(1)/character02/0004_07.png"
@@ -144,8 +147,8 @@ def test_each_figure_of_a_group_takes_the_images_that_it_can_use(tmp_path):
     zipped(tmp_path / "letters")
 
     def uses(path, *figures):
-        setup = RunSetup(Store(tmp_path), "smoke", data=path, figures=figures)
-        return [source(setup)["folder"] is not None for source in (figure_omniglot.source, data)]
+        options = Options(figures, "smoke", data=path)
+        return [at(options)["folder"] is not None for at in (figure_omniglot.source, IMAGES.at)]
 
     group = "figure_omniglot", "figure_split"
     assert uses(tmp_path / "digits", *group) == [False, True]
@@ -211,10 +214,11 @@ def test_the_official_images_are_held_to_the_target(tmp_path, monkeypatch, accur
         "classes": np.full(3, 200),
         **dict.fromkeys(("activity", "fast", "head_rates"), np.ones((3, 2))),
     }
-    setup = RunSetup(Store(tmp_path), "thesis", data=tmp_path, only=["OML-2019"])
-    setup.winners["omniglot-oml-2019"] = {}
-    monkeypatch.setattr(RunSetup, "stack", lambda *_: result)
-    (claim,) = figure_omniglot.report(setup).claims
+    planned = plan("figure_omniglot", scale="thesis", data=tmp_path, methods=["OML-2019"])
+    runs = {name: replace(x, arrays={"": result}) for name, x in planned.outline().items()}
+    record = Record("", "thesis", [], planned.common(), runs)
+    assert str(tmp_path) not in repr(record)
+    (claim,) = figure_omniglot.report(Results(planned.study, record)).claims
     assert (claim.id, claim.verdict) == ("omniglot-200", verdict)
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from reference.experiments import workers
+from reference.experiments.engine import own_classes, workers
 from tests.experiments.support import run
 
 
@@ -34,5 +34,6 @@ def in_process(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.setattr(sys, "dont_write_bytecode", sys.dont_write_bytecode)
+    monkeypatch.setattr(own_classes, "_opened", {})
     yield
     sys.modules.pop("mine", None)

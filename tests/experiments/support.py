@@ -11,9 +11,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from reference.experiments import measures
 from reference.experiments.cli import main
-from reference.experiments.jobs import Training
+from reference.experiments.engine import catalog, claims_file, measures
+from reference.experiments.engine.jobs import Training
+from reference.experiments.engine.options import Options
+from reference.experiments.engine.plan import Plan
 from reference.runtime.oml import OML
 from reference.runtime.streams import OnlineSineRegression
 
@@ -66,6 +68,21 @@ def check_numbers(out, figure):
     assert len(rows) and rows[["panel", "method", "y_name", "y"]].notna().all(axis=None)
     assert not rows.drop(columns=["y", "low", "high"]).duplicated().any()
     return rows
+
+
+def plan(figure, **options):
+    """The plan of a figure's study, by its name."""
+    return Plan(catalog.Figure(figure).module.STUDY, Options(**options))
+
+
+def claims_in(out):
+    return {claim["id"]: claim for claim in claims_file.read(Path(out))["claims"]}
+
+
+def tree(out):
+    """Every file below the folder but the raw runs."""
+    files = [x for x in Path(out).rglob("*") if x.is_file() and "runs" not in x.parts]
+    return {path.relative_to(out).as_posix(): path.read_bytes() for path in files}
 
 
 def run(out, *options):

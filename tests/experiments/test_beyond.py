@@ -1,6 +1,7 @@
 """The measurements behind the figures on optimality, Appendix A and Figure 1.1."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,16 +10,16 @@ from reference import osr, pln
 from reference.beyond import four_rooms
 from reference.beyond.bayes import BayesFilter
 from reference.beyond.lamp_world import RingWorld
-from reference.experiments import cli, tuning
-from reference.experiments.beyond import excess, figure_optimality, rooms, values
+from reference.experiments import cli
+from reference.experiments.beyond import excess, figure_optimality, oracles, rooms
 from reference.experiments.beyond.figure_optimality import accumulated
-from reference.experiments.jobs import Training
-from reference.experiments.run_setup import RunSetup
-from reference.experiments.store import Store
+from reference.experiments.engine.jobs import Training
+from reference.experiments.engine.record import Record
+from reference.experiments.study import Results
 from reference.experiments.thesis import yardstick
 from reference.runtime.oml import OML
 from reference.runtime.streams import OnlineSineRegression
-from tests.experiments.support import check_numbers
+from tests.experiments.support import check_numbers, plan
 from tests.support import assert_close
 
 FIGURES = "figure_optimality", "figure_excess", "figure_appendix_a", "figure_1_1"
@@ -38,21 +39,23 @@ def test_the_figures_are_drawn_and_the_headline_claims_measured(tmp_path):
     assert measured["osr-bayes"] < measured["osr-best-learner"]
 
 
-def test_the_caption_describes_only_the_learners_that_are_drawn(tmp_path):
-    alone, both = (
-        figure_optimality._caption(RunSetup(Store(tmp_path), "thesis", only=methods))
-        for methods in (["KeyedKalman"], ["OML", "KeyedKalman"])
-    )
+def test_the_caption_describes_only_the_learners_that_are_drawn():
+    def caption(*methods):
+        planned = plan("figure_optimality", scale="thesis", methods=methods)
+        runs = {name: replace(x, arrays={"": {}}) for name, x in planned.outline().items()}
+        record = Record("", "thesis", [], planned.common(), runs)
+        return figure_optimality._caption(Results(planned.study, record))
+
+    alone, both = caption("KeyedKalman"), caption("OML", "KeyedKalman")
     assert "a 3×64 network" in alone and "Dashed" not in alone and "Descent" not in alone
     assert "a 5×400 network" in both and "Dashed" in both and "network is 3×64" in both
     assert "ER-RLN" not in alone + both
 
 
-def test_the_baselines_are_tuned_outside_the_table_below_the_thesis_scale(tmp_path):
+def test_the_baselines_are_tuned_outside_the_table_below_the_thesis_scale():
     for scale, buffer in ("quick", 100), ("thesis", 1_000):
-        setup = RunSetup(Store(tmp_path), scale, only=["ER-RLN"])
-        assert not tuning.look_up(figure_optimality.searches(setup), setup, None)
-        assert figure_optimality.jobs(setup)[0].settings["buffer_size"] == buffer
+        job = plan("figure_optimality", scale=scale, methods=["ER-RLN"]).jobs()[0]
+        assert job.settings["buffer_size"] == buffer
 
 
 def test_the_filter_sees_the_stream_that_the_learners_do():
@@ -103,14 +106,14 @@ def test_a_constant_predictors_value_error_is_its_distance_from_the_values():
             return np.full_like(cumulants, 0.5)
 
     stream = RingWorld(seeds=[0, 1])
-    result = values.value_error(Constant(), stream, 100)
+    result = oracles.value_error(Constant(), stream, 100)
     expected = (result["visits"] * (stream.values() - 0.5) ** 2).sum(axis=(1, 2)) / 100
     assert_close(result["error"], expected)
     assert_close(result["total"], result["visits"] / 2)
 
 
 def test_the_tracker_in_the_rooms_matches_a_plain_loop():
-    result = rooms.track([3.0, 40.0], [0.0, 0.1], seed=5, steps=1100)
+    result = rooms.track([3.0, 40.0], 0.1, seed=5, steps=1100)
     (states, targets), (everywhere, truth) = (
         four_rooms.FourRooms(40, rng=(5, 1)).take(1100),
         four_rooms.table(),
@@ -120,9 +123,10 @@ def test_the_tracker_in_the_rooms_matches_a_plain_loop():
         cells += (everywhere * np.sign(s) @ head - truth) ** 2 / 1100
         loss += (head @ s - y) ** 2 / 1100
         head -= 0.2 * (head @ s - y) * s
-    assert_close(result["tracker"][1, 1], loss)
-    assert_close(result["cells"][1, 1], cells)
-    assert_close(result["tracker"][0], result["fixed"])
+    assert_close(result["tracker"][1], loss)
+    assert_close(result["cells"][1], cells)
+    still = rooms.track([3.0, 40.0], 0.0, seed=5, steps=1100)
+    assert_close(still["tracker"], result["fixed"])
 
 
 def test_the_crossover_is_the_last_crossing_on_log_axes():

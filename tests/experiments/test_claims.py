@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from reference.experiments.claims import (
-    Protocol,
+    Deviations,
     adapted,
     claim,
     crossed_interval,
@@ -88,7 +88,7 @@ def test_a_gap_that_was_elsewhere_halfway_has_no_verdict(halfway, verdict):
 
 
 def test_only_a_protocol_without_departures_is_as_written():
-    small = Protocol(shortfalls=("3 of 30 seeds",))
-    assert str(small) == "as written"
+    small = Deviations(shortfalls=("3 of 30 seeds",))
+    assert small.protocol() == "as written"
     both = small | adapted("a", "b") | adapted("a") | small
-    assert (str(both), both.shortfalls) == ("adapted: a; b", small.shortfalls)
+    assert (both.protocol(), both.shortfalls) == ("adapted: a; b", small.shortfalls)

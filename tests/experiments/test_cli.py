@@ -56,6 +56,13 @@ def test_the_thesis_scale_estimates_before_it_starts(tmp_path, capsys):
         (["--set", "momentum=1"], "--set momentum"),
         (["figure_4_3", "--set", "k=0"], "k must be at least 1"),
         (["--set", "k=10"], "what OML-k5 stands for"),
+        (["figure_rates", "--set", "learning_rate=1e-3"], "--set learning_rate would change"),
+        (["figure_generators", "--methods", "gradient", "--set", "proposal=prune"], "stands for"),
+        (["figure_permuted", "--set", "learning_rate=1"], "no learner here"),
+        (["--sweep", "betas={1,2},3"], "the value {1,2} is not"),
+        (["--set", "k=1j"], "the value 1j is not"),
+        (["--stream", "absent:Mine"], "there is no module absent in"),
+        (["--redraw"], "found no data"),
         (["--set", "k"], "NAME=VALUE"),
         (["--format", "gif"], "--format"),
         (["--learner", "mine"], "not MODULE:CLASS"),
@@ -79,10 +86,10 @@ def test_misuse_is_named_before_anything_is_written(options, message, tmp_path, 
     assert not (tmp_path / "out").exists()
 
 
-def test_methods_and_tuning_are_said_to_be_ignored_where_they_are(tmp_path, capsys):
-    figures = ["figure_1_1", "figure_maml", "--methods", "MAML"]
+def test_a_skipped_figure_and_an_ignored_tune_are_named(tmp_path, capsys):
+    figures = ["figure_tug_of_war", "figure_maml", "--methods", "MAML"]
     assert main([*figures, "--tune", "--estimate", "--out", str(tmp_path)]) == 0
     assert capsys.readouterr().err.splitlines() == [
-        "--methods changes nothing in figure_1_1.",
+        "Skipping figure_tug_of_war: its methods are Tug of war.",
         "--tune changes nothing in these figures.",
     ]

@@ -5,20 +5,20 @@ from pathlib import Path
 
 import pytest
 
-from reference.experiments import claims_file
 from reference.experiments.cli import main
+from reference.experiments.engine import claims_file
 from tests.experiments.support import ROOT, check_numbers
 
 PAGE = (ROOT / "docs/recipes.md").read_text(encoding="utf-8")
-_, MINE, WEIGHTS = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
-AGAINST, SWEEP = (line.split() for line in re.findall(r"^python run_all.py (.*)", PAGE, re.M))
+_, MINE, DRIFT, WEIGHTS = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+AGAINST, STREAM, SWEEP = map(str.split, re.findall(r"^python run_all.py (.*)", PAGE, re.M))
 SMALL = ["--scale", "smoke", "--steps", "550", "--workers", "1"]
 
 
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch, in_process):
     monkeypatch.chdir(tmp_path)
-    Path("mine.py").write_text(MINE, encoding="utf-8")
+    Path("mine.py").write_text(MINE + DRIFT, encoding="utf-8")
 
 
 def test_my_method_is_compared_with_oml_on_the_sines_and_the_ring():
@@ -29,6 +29,12 @@ def test_my_method_is_compared_with_oml_on_the_sines_and_the_ring():
         assert "MyLearner" in set(rows.method)
         assert claims[f"own-{number}-MyLearner-beats-oml"]["interval"]
     assert "paired difference from OML" in Path("mine/claims.md").read_text(encoding="utf-8")
+
+
+def test_my_own_stream_is_drawn_with_my_method():
+    assert main([*STREAM, *SMALL, "--methods", "Random-RLN"]) == 0
+    methods = set(check_numbers(Path("mine"), "figure_4_3_Drift").method)
+    assert methods == {"Random-RLN", "MyLearner"}
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 
-from reference.experiments.beyond import readings
+from reference.experiments.beyond import ring_variants
 from reference.experiments.beyond.ring_variants import Audited, Rings, Shuffled, Untruncated
 from reference.experiments.cli import main
-from reference.experiments.thesis import figure_5_2, figure_6_1, ring_methods, ring_runs
+from reference.experiments.thesis import figure_5_2, figure_6_1, ring, ring_runs
 from reference.runtime.lwb import LwB
 from reference.runtime.oml import OML
 from reference.runtime.streams import TenStateRing
@@ -31,7 +31,9 @@ def test_the_control_draws_each_of_lwbs_rates():
 
 
 def test_the_untruncated_gradient_is_that_of_the_whole_stream():
-    learner = Untruncated(N_INPUTS, widths=(5, 4), k=3, learning_rate=0, betas=(0, 0), rng=0)
+    learner = Untruncated(
+        N_INPUTS, widths=(5, 4), k=3, learning_rate=0, betas=(0, 0), max_gain=None, rng=0
+    )
     phi = [[w[0], b[0]] for w, b in learner.model.network.layers], np.full(4, 3e-3), np.ones(4)
     (states, targets), head = data(9), learner.model.head[0].copy()
     early, whole = (oracles.meta_gradient(phi, head, states[:t], targets[:t])[0] for t in (6, 9))
@@ -71,10 +73,8 @@ def test_shuffled_states_repeat_only_by_chance():
 
 def test_staying_is_judged_on_the_last_quarter():
     curves = {"step": np.arange(1, 9)[None], "error": np.array([[9.0] * 6 + [0.02, 0.002]])}
-    assert_close(
-        [ring_methods.stray_share(curves), ring_methods.late_error(curves)], [[0.5], [0.011]]
-    )
-    assert_close(ring_methods.running_error(curves)[0, 6], 0.995 * 9 + 0.005 * 0.02)
+    assert_close([ring.stray_share(curves), ring.late_error(curves)], [[0.5], [0.011]])
+    assert_close(ring.running_error(curves)[0, 6], 0.995 * 9 + 0.005 * 0.02)
 
 
 @pytest.mark.parametrize(
@@ -96,8 +96,8 @@ def test_staying_is_judged_only_of_runs_that_got_near_zero_in_time(errors, verdi
 def test_speed_and_noise_are_read_from_the_snapshots():
     error = np.array([[1, 1e-3, 0.1, 1e-3], [1, 1, 1, 1]])
     curves = {"step": np.array([[10, 20, 30, 40]] * 2), "error": error}
-    assert_close(ring_methods.first_near_zero(curves), [20, 40])
-    assert_close(ring_methods.jitter(curves), [7 / 4, 0])
+    assert_close(ring.first_near_zero(curves), [20, 40])
+    assert_close(ring.jitter(curves), [7 / 4, 0])
 
 
 def test_the_surviving_gradient_is_the_effect_of_the_first_head_on_the_last_prediction():
@@ -117,7 +117,7 @@ def test_the_surviving_gradient_is_the_effect_of_the_first_head_on_the_last_pred
 
 def test_the_readings_record_dead_units_and_the_heads_gain():
     learner, stream = LwB(1, widths=(30,), step_size=1e-3, seeds=[0]), TenStateRing(seeds=[0])
-    result = readings.snapshot(learner, stream, 55)
+    result = ring_variants.snapshot_of_health(learner, stream, 55)
     features = learner.features(stream.all_states[None])[0]
     assert_close(result["dead"], [np.mean(features.max(axis=0) == 0)])
     assert_close(result["gain"], [np.mean(features**2 @ learner.get_weights()["step_size"][0])])

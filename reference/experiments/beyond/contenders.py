@@ -1,51 +1,77 @@
-"""The learners on Online Sine Regression with other rules than Eq. 4.5."""
+"""The learners that are set beside the best possible on Online Sine Regression.
+
+Those of Figure 4.3 are tuned outside Table 4.1 of Javed 2020. The grids add half-decades and a
+separate rate for γ and ω. They also go past the table's range in l1 and buffer size, which helps
+the baselines a great deal. The others have other rules than Eq. 4.5.
+"""
+
+from dataclasses import replace
+from typing import Any
 
 from reference.beyond.rule_oml import RuleOML
-from reference.experiments import drawing, measures
-from reference.experiments.beyond import wide_tuning
-from reference.experiments.jobs import Settings, Training
-from reference.experiments.run_setup import RunSetup
+from reference.experiments import drawing
+from reference.experiments.engine.jobs import Settings
+from reference.experiments.study import Grid, Method, Scaled, Widths
 from reference.experiments.thesis import sine
-from reference.runtime.streams import OnlineSineRegression
 
 BEST = "KeyedKalman"
-COLOURS = drawing.COLOURS | {
-    "IDBD": drawing.YELLOW,
-    "Descent": drawing.SKY,
-    "KeyedKalman-drift": drawing.PINK,
-    BEST: drawing.RED,
+RATE: Grid = {"learning_rate": (1e-2, 3e-3, 1e-3, 3e-4, 1e-4)}
+RULE_RATE: Grid = {"rule_learning_rate": (3e-2, 1e-2, 3e-3, 1e-3, 1e-4)}
+SOME_BETAS: Grid = {"betas": ((0.9, 0.9), (0.99, 0.99), (0.9, 0.999))}
+STAGES: dict[str, list[Grid]] = {
+    "OML": [RATE, RULE_RATE, SOME_BETAS],
+    "Online-SGD": [
+        RATE,
+        {"l1": (1.0, 1e-1, 1e-2, 1e-3, 1e-5)},
+        SOME_BETAS,
+        {"l1": (3.0,)},
+        {"learning_rate": (3e-4,)},
+    ],
+    "ER-RLN": [
+        RATE,
+        {"buffer_size": (100, 1_000, 10_000)},
+        RULE_RATE,
+        SOME_BETAS,
+        *sine.OF_REPLAY,
+        {"buffer_size": (30,)},
+        {"learning_rate": (3e-5, 3e-4)},
+    ],
+    "Random-RLN": [{"learning_rate": RULE_RATE["rule_learning_rate"]}, SOME_BETAS],
 }
-RULES = ("IDBD", "Descent", "KeyedKalman-drift", BEST)
+START: dict[str, Settings] = {
+    "OML": {"rule_learning_rate": 3e-3},
+    "Online-SGD": {"l1": 1e-3},
+    "ER-RLN": {"rule_learning_rate": 3e-3, **sine.FIRST_REPLAY},
+    "Random-RLN": {},
+}
 
 
-def settings(setup: RunSetup, name: str) -> Settings:
-    """Chosen at the quick scale, on streams that are not reported."""
-    shared = {"huber": 0.7, "k": 50, "anneal_steps": sine.steps(setup), "learning_rate": 2e-3}
-    if name.startswith(BEST):  # Its capacity is in the keys, so its network need not grow.
-        rule = {"name": BEST, "keys": setup.pick(smoke=8, quick=24, thesis=120)}
-        widths = setup.widths(smoke=(16,) * 2, quick=(64,) * 3, thesis=(64,) * 3)
-        return shared | {"rule": rule | {"resets": name == BEST}, "widths": widths}
-    own: Settings = {"huber": None}
-    if name == "Descent":  # The control: OML's tuned rates, with the best learner's other aids.
-        own = {"k": 25, "learning_rate": 3e-3, "rule_learning_rate": 1e-2}
-    larger: Settings = {"learning_rate": 1e-4} if setup.scale == "thesis" else {}
-    return {**shared, **own, **larger, "rule": {"name": name}, "widths": sine.widths(setup)}
+def _widely_tuned(name: str, method: Method) -> Method:
+    """The thesis's scale is too costly to search twice."""
+    wide: dict[str, Any] = {"name": f"sine-wide-{name}", "stages": STAGES[name]}
+    wide |= {"start": {"betas": (0.9, 0.999), **START[name]}}
+    assert method.tuning
+    both: Any = {key: Scaled(x, x, getattr(method.tuning, key)) for key, x in wide.items()}
+    return replace(method, tuning=replace(method.tuning, **both))
 
 
-def trainings(setup: RunSetup, name: str) -> list[Training]:
-    """The reported runs of a rule or of one of Chapter 4's learners, all on the same streams."""
-    if name in sine.LEARNERS:
-        return sine.trainings(setup, name, tuning=wide_tuning.name(setup))
-    return setup.trainings(
-        Training(
-            RuleOML,
-            settings(setup, name),
-            OnlineSineRegression,
-            {"n_functions": sine.n_functions(setup)},
-            sine.seeds(setup),
-            sine.steps(setup),
-            sine.piece(setup),
-            measures.online_loss,
-            keep_learner=True,
-        )
-    )
+def _with_rule(rule: Settings, colour: str, **settings: Any) -> Method:
+    """Its settings were chosen at the quick scale, on streams that are not reported."""
+    shared = {"huber": 0.7, "k": 50, "anneal_steps": sine.STEPS, "learning_rate": 2e-3}
+    return Method(RuleOML, {"rule": rule}, settings=shared | settings, colour=colour)
+
+
+KEYED = {"name": BEST, "keys": Scaled(8, 24, 120)}
+NARROW = Widths((16,) * 2, (64,) * 3, (64,) * 3)
+"""A keyed rule's capacity is in its keys, so its network need not grow."""
+AS_TUNED = {"k": 25, "learning_rate": Scaled(3e-3, 3e-3, 1e-4), "rule_learning_rate": 1e-2}
+"""The control has OML's tuned rates, with the best learner's other aids."""
+RULES = {
+    "IDBD": _with_rule(
+        {"name": "IDBD"}, drawing.YELLOW, huber=None, learning_rate=Scaled(2e-3, 2e-3, 1e-4)
+    ),
+    "Descent": _with_rule({"name": "Descent"}, drawing.SKY, **AS_TUNED),
+    f"{BEST}-drift": _with_rule(KEYED | {"resets": False}, drawing.PINK, widths=NARROW),
+    BEST: _with_rule(KEYED | {"resets": True}, drawing.RED, widths=NARROW),
+}
+METHODS = {name: _widely_tuned(name, method) for name, method in sine.METHODS.items()} | RULES

@@ -7,8 +7,8 @@ import numpy as np
 from reference import osr, pln
 from reference.backend import Array, to_host
 from reference.beyond.bayes import BayesFilter
-from reference.experiments.jobs import State
-from reference.experiments.measures import squared_errors
+from reference.experiments.engine.jobs import State
+from reference.experiments.engine.measures import squared_errors
 from reference.runtime.learner import Learner
 from reference.runtime.oml import OML
 from reference.runtime.streams import OnlineSineRegression

@@ -1,30 +1,32 @@
 """Each learner beside the best possible: loss, and dynamic regret (Javed 2020, Eq. A.1)."""
 
+from dataclasses import replace
+
 import numpy as np
 from matplotlib.ticker import EngFormatter, NullFormatter
 
 from reference.backend import Array
-from reference.experiments import drawing, measures
-from reference.experiments.beyond import contenders, wide_tuning
-from reference.experiments.beyond.contenders import BEST, COLOURS
-from reference.experiments.claims import Claim, Report, claim, summary, table
-from reference.experiments.jobs import Job, State
-from reference.experiments.run_setup import RunSetup
-from reference.experiments.thesis import as_written, best_possible, sine
-from reference.experiments.thesis.best_possible import FILTER
-from reference.experiments.tuning import Search
+from reference.experiments import drawing
+from reference.experiments.beyond import contenders
+from reference.experiments.beyond.contenders import BEST
+from reference.experiments.claims import Claim, Deviations, Findings, claim, summary, table
+from reference.experiments.engine import measures
+from reference.experiments.engine.jobs import State
+from reference.experiments.study import Results, Study
+from reference.experiments.thesis import as_written, sine
+from reference.experiments.thesis.sine import FILTER
 
 MOST_POINTS = 40
 TICKS = (0.2, 0.3, 0.5, 1, 2, 3, 5)
 
 
-def searches(setup: RunSetup) -> list[Search]:
-    return [wide_tuning.search(setup, name) for name in _methods(setup) if name in sine.LEARNERS]
+def _deviations(results: Results) -> Deviations:
+    """No setting here is said to be from the thesis's tables."""
+    return Deviations.of_all(sine.deviations_of(results, name, {}) for name in results.ours)
 
 
-def jobs(setup: RunSetup) -> list[Job]:
-    trainings = [job for name in _methods(setup) for job in contenders.trainings(setup, name)]
-    return [*trainings, *best_possible.filters(setup, sine.steps(setup))]
+METHODS = contenders.METHODS | {FILTER: sine.bayes_filter(sine.STEPS)}
+STUDY = Study(replace(sine.PROBLEM, deviations=_deviations), METHODS, as_written.OURS)
 
 
 def accumulated(curves: State, steps: Array) -> Array:
@@ -37,22 +39,20 @@ def accumulated(curves: State, steps: Array) -> Array:
     return np.stack([np.interp(steps, ends, [0, *run], right=np.nan) for run in totals])
 
 
-def report(setup: RunSetup) -> Report:
-    curves = {name: setup.gather(contenders.trainings(setup, name)) for name in _methods(setup)}
-    curves[FILTER] = setup.stack(best_possible.filters(setup, sine.steps(setup)))
-    x = np.linspace(0, sine.steps(setup), 1 + min(MOST_POINTS, curves[FILTER]["step"].shape[1]))
-    totals = {name: accumulated(curve, x) for name, curve in curves.items()}
+def report(results: Results) -> Findings:
+    n_points = min(MOST_POINTS, results[FILTER]["step"].shape[1])
+    x = np.linspace(0, results.common["steps"], 1 + n_points)
+    totals = {name: accumulated(curve, x) for name, curve in results.items()}
     regrets = {name: total - totals[FILTER] for name, total in totals.items()}
-    bound = best_possible.lower_bound(setup)
 
     figure, ((left, right),) = drawing.new_figure(
-        "The distance to the best achievable loss", _caption(setup), columns=2, size=(11, 5)
+        "The distance to the best achievable loss", _caption(results), columns=2, size=(11, 5)
     )
     for name, total in totals.items():
-        colour, line = COLOURS[name], "--" if name in sine.LEARNERS else "-"
+        colour, line = results.colour(name), "--" if name in sine.METHODS else "-"
         drawing.band(left, x[1:], np.diff(total) / np.diff(x), name, colour, linestyle=line)
         drawing.band(right, x, regrets[name], name, colour, linestyle=line)
-    best_possible.draw_lower_bound(left, bound)
+    bound = sine.draw_lower_bound(left, results)
     left.set(ylabel="Mean squared error", yscale="log", ylim=(0.15, 7))
     left.set_yticks(TICKS, [f"{tick:g}" for tick in TICKS])
     left.yaxis.set_minor_formatter(NullFormatter())
@@ -62,32 +62,27 @@ def report(setup: RunSetup) -> Report:
     for axes in left, right:
         drawing.steps_axis(axes)
 
-    late = {name: measures.late_mean(curve) for name, curve in curves.items()}
+    late = {name: measures.late_mean(curve) for name, curve in results.items()}
     rows = [
-        (name, summary(late[name]), summary(_regret_per_step(curves[name], curves[FILTER])))
+        (name, summary(late[name]), summary(_regret_per_step(results[name], results[FILTER])))
         for name in sorted(late, key=lambda name: -late[name].mean())
     ]
     rows.append(("Lower bound", f"{bound:.3g}", ""))
     notes = table(("predictor", "loss, last tenth", "regret per step, whole run"), rows)
-    claims = _claims(late, totals[FILTER][:, -1] / x[-1], bound)
-    protocol = as_written.OURS
-    for name in _methods(setup):
-        protocol |= as_written.SINES.protocol(
-            contenders.trainings(setup, name), {}, sine.if_shorter(setup, name)
-        )
-    return Report(figure, claims, notes, protocol=protocol)
+    return Findings(figure, _claims(late, totals[FILTER][:, -1] / x[-1], bound), [notes])
 
 
-def _caption(setup: RunSetup) -> str:
-    names, own = _methods(setup), contenders.settings(setup, BEST)["widths"]
-    keyed = [name.startswith(BEST) for name in names]
-    wide = ", tuned outside Table 4.1" * (setup.scale != "thesis")
+def _caption(results: Results) -> str:
+    names = results.ours
+    keyed = [results.runs[name].settings["widths"] for name in names if name.startswith(BEST)]
+    own, mixed = keyed[0] if keyed else results.common["widths"], 0 < len(keyed) < len(names)
+    wide = ", tuned outside Table 4.1" * (results.scale != "thesis")
     sentences = {
-        sine.sizes(setup, own if all(keyed) else None): True,
-        f"Dashed: the learners of Figure 4.3{wide}.": any(name in sine.LEARNERS for name in names),
+        sine.sizes(results, None if mixed else own): True,
+        f"Dashed: the learners of Figure 4.3{wide}.": any(name in sine.METHODS for name in names),
         "Solid: OML with annealing and the named rule.": any(n in contenders.RULES for n in names),
         "Descent is Eq. 4.5.": "Descent" in names,
-        f"{BEST}'s network is {drawing.network(own)}.": any(keyed) and not all(keyed),
+        f"{BEST}'s network is {drawing.network(own)}.": mixed,
         "Regret is against the Bayes filter on the same stream. Bands are 95% t intervals.": True,
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)
@@ -96,10 +91,6 @@ def _caption(setup: RunSetup) -> str:
 def _regret_per_step(curves: State, best: State) -> Array:
     end = np.array([measures.length(curves)])
     return (accumulated(curves, end) - accumulated(best, end))[:, 0] / end
-
-
-def _methods(setup: RunSetup) -> list[str]:
-    return setup.methods([*sine.LEARNERS, *contenders.RULES])
 
 
 def _claims(late: dict[str, Array], filter_loss: Array, bound: float) -> list[Claim]:

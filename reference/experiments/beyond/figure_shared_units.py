@@ -5,32 +5,28 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.axes import Axes
 
-from reference.experiments import drawing, figure_csv
+from reference.experiments import drawing
 from reference.experiments.beyond import shared_units
-from reference.experiments.claims import Report, claim, summary, table
-from reference.experiments.jobs import Call, Job, State
-from reference.experiments.run_setup import RunSetup
+from reference.experiments.claims import Findings, claim, summary, table
+from reference.experiments.engine.jobs import State
+from reference.experiments.study import Probe, Results, Study
 from reference.experiments.thesis import as_written, figure_4_4, sine
-from reference.experiments.thesis.figure_4_4 import FINAL, LITTLE
+from reference.experiments.thesis.figure_4_4 import LITTLE, TEST
 from reference.experiments.thesis.figure_4_5 import FEW
-from reference.experiments.tuning import Search
 
 ALL, WITHOUT = "All units", "Shared units set to 0"
 COLOURS = {ALL: drawing.BLUE, WITHOUT: drawing.PINK}
+PROBES = {
+    "units": Probe(shared_units.units),
+    ALL: TEST,
+    WITHOUT: replace(TEST, function=shared_units.errors_without),  # With the winner of the first.
+}
+STUDY = Study(sine.PROBLEM, {"OML": sine.METHODS["OML"]}, as_written.OURS, probes=PROBES)
 
 
-def searches(setup: RunSetup) -> list[Search]:
-    return [sine.search(setup, "OML"), figure_4_4.search(setup, FINAL, "OML")]
-
-
-def jobs(setup: RunSetup) -> list[Job]:
-    return [*_units(setup), *_tests(setup, ALL), *_tests(setup, WITHOUT)]
-
-
-def report(setup: RunSetup) -> Report:
-    units = setup.gather(_units(setup))
-    errors = {name: setup.gather(_tests(setup, name)) for name in COLOURS}
-    sizes = sine.sizes(replace(setup, only=["OML"]))
+def report(results: Results) -> Findings:
+    units = results.probed("units")["OML"]
+    errors, sizes = {name: results.probed(name)["OML"] for name in COLOURS}, sine.sizes(results)
     caption = (
         f"OML's features from {sizes} A shared unit is active for more than half of "
         "the ids. The left panel has the first seed's live units. The right one has the head and "
@@ -56,19 +52,7 @@ def report(setup: RunSetup) -> Report:
         **{f"{name.lower()}: error at the end": x.mean(axis=2) for name, x in final.items()},
     }
     notes = table(("measure", "mean"), [(name, summary(x)) for name, x in measures.items()])
-    protocol = as_written.OURS | sine.protocol(setup, ["OML"])
-    return Report(figure, claims, notes, protocol=protocol)
-
-
-def _units(setup: RunSetup) -> list[Call]:
-    return [Call(shared_units.units, after=job) for job in sine.trainings(setup, "OML")]
-
-
-def _tests(setup: RunSetup, name: str) -> list[Call]:
-    tests = figure_4_4.tests(setup, FINAL, "OML")
-    return (
-        tests if name == ALL else [replace(x, function=shared_units.errors_without) for x in tests]
-    )
+    return Findings(figure, claims, [notes])
 
 
 def _draw_units(axes: Axes, units: State) -> None:
@@ -80,7 +64,7 @@ def _draw_units(axes: Axes, units: State) -> None:
     ):
         x, y = units["mean"][chosen], units["step_size"][chosen]
         axes.plot(x, y, ".", color=colour, label=name)
-        figure_csv.note(axes, name, x, y, unit=chosen.nonzero()[0])
+        drawing.note(axes, name, x, y, unit=chosen.nonzero()[0])
     scale = "log" if live.any() else "linear"
     axes.set(xscale=scale, yscale=scale, xlabel="A unit's mean value", ylabel="Its step size, γ")
     axes.legend(frameon=False)

@@ -6,27 +6,26 @@ from reference import pln, window
 from reference.backend import Array
 from reference.beyond import four_rooms
 from reference.beyond.four_rooms import FourRooms
-from reference.experiments.jobs import State
+from reference.experiments.engine.jobs import State
 
 PIECE = 1000
 
 
-def track(dwells: list[float], step_sizes: list[float], seed: int, steps: int) -> State:
-    """One run at each dwell. Trackers start from the fixed solution, and use Eq. 4.5 with ω = 0.
+def track(dwells: list[float], step_size: float, seed: int, steps: int) -> State:
+    """One run at each dwell. The tracker starts from the fixed solution. It is Eq. 4.5 with ω = 0.
 
-    Returns the mean loss of each `tracker`, (step sizes, dwells), and of the `fixed` solution,
-    (dwells,). `cells`, (step sizes, dwells, 10, 10), is the mean error that a tracker would make
-    at each cell, with the map flipped so that the agent is in the room where x and y are positive.
+    Returns the mean loss of the `tracker` and of the `fixed` solution, each (dwells,). `cells`,
+    (dwells, 10, 10), is the mean error that the tracker would make at each cell, with the map
+    flipped so that the agent is in the room where x and y are positive.
     """
     streams = [FourRooms(dwell, rng=(seed, i)) for i, dwell in enumerate(dwells)]
-    fixed, shape = four_rooms.best_fixed(), (len(step_sizes), len(dwells))
-    head = np.tile(fixed, (*shape, 1))
-    rule = pln.Rule(np.reshape(step_sizes, (-1, 1, 1)), np.zeros(1))
-    tracker_loss, fixed_loss, first, second = np.zeros(shape), np.zeros(shape[1]), 0.0, 0.0
+    fixed, rule = four_rooms.best_fixed(), pln.Rule(np.array([step_size]), np.zeros(1))
+    head, (tracker_loss, fixed_loss) = np.tile(fixed, (len(dwells), 1)), np.zeros((2, len(dwells)))
+    first, second = 0.0, 0.0
     for done in range(0, steps, PIECE):
         pieces = (stream.take(min(PIECE, steps - done)) for stream in streams)
         states, targets = map(np.stack, zip(*pieces, strict=True))
-        trace = window.forward([], head, rule, _repeat(states, shape), _repeat(targets, shape))
+        trace = window.forward([], head, rule, states, targets)
         head = trace.heads[-1]
         tracker_loss += window.loss(trace) / steps
         fixed_loss += ((states @ fixed - targets) ** 2).sum(axis=1) / steps
@@ -46,7 +45,3 @@ def crossover(dwells: Array, ratios: Array) -> float:
         return np.nan
     around = [behind[-1] + 1, behind[-1]]
     return float(np.exp(np.interp(0, np.log(ratios[around]), np.log(dwells[around]))))
-
-
-def _repeat(array: Array, shape: tuple[int, int]) -> Array:
-    return np.broadcast_to(array, (shape[0], *array.shape))

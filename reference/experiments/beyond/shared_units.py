@@ -7,7 +7,7 @@ import numpy as np
 
 from reference import osr, representation
 from reference.backend import Array
-from reference.experiments.jobs import State
+from reference.experiments.engine.jobs import State
 from reference.experiments.thesis import probes
 from reference.runtime.learner import Learner
 

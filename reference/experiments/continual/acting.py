@@ -7,7 +7,7 @@ import numpy as np
 from reference.beyond import control
 from reference.continual import grid_world
 from reference.continual.clear import CLEAR
-from reference.experiments.jobs import State
+from reference.experiments.engine.jobs import State
 
 POINTS = 20
 

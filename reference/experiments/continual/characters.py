@@ -13,7 +13,7 @@ from reference.backend import Array
 from reference.continual import convolution, oml_2019
 from reference.continual.losses import CROSS_ENTROPY
 from reference.experiments.continual import omniglot
-from reference.experiments.jobs import Settings, State
+from reference.experiments.engine.jobs import Settings, State
 from reference.mlp import Layer
 
 STRIDES = 2, 2, 1, 2

@@ -11,7 +11,7 @@ import numpy as np
 from reference.backend import Array
 from reference.beyond import pwb
 from reference.experiments.continual import images
-from reference.experiments.jobs import Settings, State
+from reference.experiments.engine.jobs import Settings, State
 
 SEEN, UNSEEN = (0.01, 0.24), (0.9,)
 """In each environment, how often the colour disagrees with the label."""

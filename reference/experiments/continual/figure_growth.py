@@ -7,63 +7,50 @@ from reference.continual import metrics
 from reference.continual.baselines import FineTuning, Joint
 from reference.continual.progressive import Progressive
 from reference.continual.rcl import RCL
-from reference.experiments import drawing, figure_csv
-from reference.experiments.claims import Claim, Report, claim, summary, table
+from reference.experiments import drawing
+from reference.experiments.claims import Claim, Findings, claim, summary, table
 from reference.experiments.continual import images, reporting, sequences
-from reference.experiments.continual.study import Method, Study, data, work_of
-from reference.experiments.run_setup import RunSetup
+from reference.experiments.study import Method, Results, Scaled, Widths
 
 NARROW, RANDOM = "Progressive (half width)", "RCL (untrained controller)"
+WIDTHS = Widths((6, 6), (32, 16), (312, 128))
+HALVED = WIDTHS.map(lambda widths: [max(1, width // 2) for width in widths])
+COMMON = {"data": reporting.IMAGES, "sequence": "permuted", "samples": None, "widths": WIDTHS}
+COMMON |= {"n_tasks": Scaled(2, 5, 10), "epochs": Scaled(1, 5, 15)}
+SEARCH = {"trials": Scaled(3, 30, 50), "unit_cost": Scaled(2e-3, 2e-3, 1e-4)}
+RATES = {"learning_rate": (0.003, 0.01, 0.03)}
+TUNED = {
+    "Fine-tuning": Method(FineTuning, grid=RATES),
+    "Progressive": Method(Progressive, grid=RATES),
+    NARROW: Method(Progressive, {"widths": HALVED}, RATES),
+    "RCL": Method(RCL, SEARCH, RATES),
+    RANDOM: Method(RCL, {**SEARCH, "controller_rate": 0}, RATES),
+    "Joint": Method(Joint, grid=RATES),
+}
+METHODS = {name: reporting.at_full_size(method) for name, method in TUNED.items()}
+DEPARTURES = ["permuted images for every method, and a smaller controller"]
+STUDY = reporting.study("growth", sequences.run, COMMON, METHODS, DEPARTURES)
 
 
-def study(setup: RunSetup) -> Study:
-    widths = setup.widths(smoke=(6, 6), quick=(32, 16), thesis=(312, 128))
-    common = {
-        "data": data(setup), "sequence": "permuted", "samples": None, "widths": widths,
-        "n_tasks": setup.pick(smoke=2, quick=5, thesis=10),
-        "epochs": setup.pick(smoke=1, quick=5, thesis=15),
-    }  # fmt: skip
-    rcl = {
-        "learner": RCL,
-        "trials": setup.pick(smoke=3, quick=30, thesis=50),
-        "unit_cost": setup.pick(smoke=2e-3, quick=2e-3, thesis=1e-4),
-    }
-    halved = [max(1, width // 2) for width in widths]
-    rates = {} if setup.scale == "thesis" else {"learning_rate": (0.003, 0.01, 0.03)}
-    methods = {
-        "Fine-tuning": Method({"learner": FineTuning}, rates),
-        "Progressive": Method({"learner": Progressive}, rates),
-        NARROW: Method({"learner": Progressive, "widths": halved}, rates),
-        "RCL": Method(rcl, rates),
-        RANDOM: Method(rcl | {"controller_rate": 0}, rates),
-        "Joint": Method({"learner": Joint}, rates),
-    }
-    return Study(setup, "growth", sequences.run, common, methods)
-
-
-searches, jobs = work_of(study)
-
-
-def report(setup: RunSetup) -> Report:
-    plan = study(setup)
-    results, rcl = plan.results(), plan.methods["RCL"].settings
+def report(results: Results) -> Findings:
+    rcl = results.at(SEARCH)
     caption = (
-        f"Permutations of {images.describe(plan.common['data'])}. The first network has widths "
-        f"{plan.common['widths']}. RCL makes {rcl['trials']} trials a task, and a unit costs it "
-        f"{rcl['unit_cost']:g}. Fine-tuning's size is Joint's. A dot is a run. "
-        f"{reporting.runs(plan)}"
+        f"Permutations of {images.describe(results.common['data'])}. The first network has widths "
+        f"{tuple(results.common['widths'])}. RCL makes {rcl['trials']} trials a task, and a unit "
+        f"costs it {rcl['unit_cost']:g}. Fine-tuning's size is Joint's. A dot is a run. "
+        f"{reporting.runs(results)}"
     )
     figure, ((growth, trade, search),) = drawing.new_figure(
         "Progressive networks and Reinforced Continual Learning", caption, columns=3, size=(13, 4.6)
     )
-    reporting.by_task(growth, plan, reporting.each(results, np.asarray, "parameters"), "Parameters")
+    reporting.by_task(growth, results, results.each("parameters"), "Parameters")
     growth.legend(frameon=False, loc="upper left")
-    final = reporting.each(results, metrics.average_accuracy)
-    sizes = reporting.each(results, lambda counts: counts[:, -1], "parameters")
+    final = results.each("scores", metrics.average_accuracy)
+    sizes = results.each("parameters", lambda counts: counts[:, -1])
     for method, result in results.items():
-        colour = reporting.colours(plan)[method]
+        colour = results.colour(method)
         trade.scatter(sizes[method], final[method], color=colour, alpha=0.8)
-        figure_csv.note(trade, method, sizes[method], final[method], seed=plan.seeds())
+        drawing.note(trade, method, sizes[method], final[method], seed=range(results.seeds))
         if "rewards" in result:
             rewards = result["rewards"].mean(axis=1)
             drawing.band(search, np.arange(1, rewards.shape[1] + 1), rewards, method, colour)
@@ -72,24 +59,21 @@ def report(setup: RunSetup) -> Report:
     search.set(xlabel="Trial", ylabel="Reward, averaged over the tasks")
 
     pairs = ("Progressive", "Fine-tuning"), ("RCL", "Fine-tuning"), ("RCL", NARROW)
-    claims = reporting.margins(plan, final, pairs, "average accuracy on permuted images")
+    claims = reporting.margins(results, final, pairs, "average accuracy on permuted images")
     rows = [(name, summary(counts / 1000)) for name, counts in sizes.items()]
     counts = table(("method", "thousands of parameters"), rows)
-    notes = f"{reporting.metrics_table(plan, results)}\n\n{counts}"
-    protocol = reporting.protocol(
-        plan, "permuted images for every method, and a smaller controller"
-    )
-    return Report(figure, claims + _claims(plan, results), notes, protocol=protocol)
+    notes = reporting.metrics_table(results), counts
+    return Findings(figure, claims + _claims(results), notes)
 
 
-def _claims(plan: Study, results: reporting.Results) -> list[Claim]:
+def _claims(results: Results) -> list[Claim]:
     late = {
         method: result["rewards"][..., result["rewards"].shape[-1] // 2 :].mean(axis=(1, 2))
         for method, result in results.items()
         if "rewards" in result
     }
     claims = reporting.margins(
-        plan, late, [("RCL", RANDOM)], "reward in the later half of a search"
+        results, late, [("RCL", RANDOM)], "reward in the later half of a search"
     )
     if {"RCL", "Progressive"} <= results.keys():
         ours, theirs = results["RCL"], results["Progressive"]

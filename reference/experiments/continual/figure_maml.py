@@ -4,10 +4,9 @@ import numpy as np
 
 from reference.backend import Array
 from reference.experiments import drawing
-from reference.experiments.claims import Report, claim, summary, table
+from reference.experiments.claims import Findings, claim, summary, table
 from reference.experiments.continual import reporting, sinusoids
-from reference.experiments.continual.study import Method, Study, work_of
-from reference.experiments.run_setup import RunSetup
+from reference.experiments.study import Method, Results, Scaled, Widths
 
 ORDERS = {"MAML": 2, "First-order MAML": 1, "Pre-training": 0}
 RANKING = (
@@ -19,32 +18,26 @@ PUBLISHED = {1: 0.67, 5: 0.38, 10: 0.35}
 """MAML's error after this many steps on five points."""
 INNER_RATE = 0.001
 """What the authors' code uses on the sinusoid. Their paper says 0.01."""
+COMMON = {
+    "widths": Widths((8,), (40, 40), (40, 40)),
+    "iterations": Scaled(5, 3000, 70_000),
+    "test_tasks": Scaled(5, 300, 2000),
+    "inner_rate": INNER_RATE,
+}
+METHODS = {name: Method(fixed={"order": order}) for name, order in ORDERS.items()}
+DEPARTURES = "Glorot's initialisation", "the inner rate of the authors' code, not their paper"
+STUDY = reporting.study("sinusoid", sinusoids.run, COMMON, METHODS, DEPARTURES)
 
 
-def study(setup: RunSetup) -> Study:
-    common = {
-        "widths": setup.widths(smoke=(8,), quick=(40, 40), thesis=(40, 40)),
-        "iterations": setup.pick(smoke=5, quick=3000, thesis=70_000),
-        "test_tasks": setup.pick(smoke=5, quick=300, thesis=2000),
-        "inner_rate": INNER_RATE,
-    }
-    methods = {name: Method({"order": order}) for name, order in ORDERS.items()}
-    return Study(setup, "sinusoid", sinusoids.run, common, methods)
-
-
-searches, jobs = work_of(study)
-
-
-def report(setup: RunSetup) -> Report:
-    plan = study(setup)
-    results, colours = plan.results(), reporting.colours(plan)
-    errors = reporting.each(results, lambda errors: errors.mean(axis=2), "errors")
+def report(results: Results) -> Findings:
+    colours = {method: results.colour(method) for method in results}
+    errors = results.each("errors", lambda errors: errors.mean(axis=2))
     baseline = " Pre-training adapts at its best rate." * ("Pre-training" in results)
     caption = (
-        f"A {drawing.network(plan.common['widths'])} MLP after {plan.common['iterations']:,} outer "
-        f"steps (the paper: 70,000), each on 25 waves with 10 points to adapt on at a rate of "
+        f"A {drawing.network(results.common['widths'])} MLP after {results.common['iterations']:,} "
+        "outer steps (the paper: 70,000), each on 25 waves with 10 points to adapt on at a rate of "
         f"{INNER_RATE}.{baseline} Errors are means over "
-        f"{plan.common['test_tasks']:,} fresh waves. {reporting.runs(plan)}"
+        f"{results.common['test_tasks']:,} fresh waves. {reporting.runs(results)}"
     )
     figure, ((example, *panels),) = drawing.new_figure(
         "MAML on the sinusoid", caption, columns=3, size=(13, 4.2)
@@ -67,9 +60,9 @@ def report(setup: RunSetup) -> Report:
 
     one_step = {method: runs[:, 1, 1] for method, runs in errors.items()}
     claims = reporting.margins(
-        plan, one_step, RANKING, "error after a step on 10 points", lower=True
+        results, one_step, RANKING, "error after a step on 10 points", lower=True
     )
-    if setup.scale == "thesis" and "MAML" in errors:
+    if results.scale == "thesis" and "MAML" in errors:
         for step, value in PUBLISHED.items():
             text = f"MAML's error on 5 points at step {step} is below the published {value}"
             name = f"sinusoid-maml-step-{step}-as-published"
@@ -80,10 +73,7 @@ def report(setup: RunSetup) -> Report:
         for i, shots in enumerate(sinusoids.TEST_SHOTS)
     ]
     header = "method", "points", *(f"error at step {step}" for step in PUBLISHED)
-    protocol = reporting.protocol(
-        plan, "Glorot's initialisation", "the inner rate of the authors' code, not their paper"
-    )
-    return Report(figure, claims, table(header, rows), protocol=protocol)
+    return Findings(figure, claims, [table(header, rows)])
 
 
 def _cells(errors: Array) -> list[str]:

@@ -2,25 +2,21 @@
 
 import numpy as np
 
-from reference.experiments import drawing, figure_csv
-from reference.experiments.claims import Report, adapted, claim
+from reference.experiments import drawing
+from reference.experiments.claims import Findings, claim
 from reference.experiments.continual import tug_of_war
-from reference.experiments.jobs import Call, Job
-from reference.experiments.run_setup import RunSetup
+from reference.experiments.study import Method, Problem, Results, Scaled, Study
 
 STEPS = 400
 ARROWS_AT = 4, 12, 40
 PHASES = {"A. Task 1": [0], "B. Then task 2": [1], "C. Both at once": [0, 1]}
 COLOURS = drawing.BLUE, drawing.ORANGE
+PROBLEM = Problem("tug", tug_of_war.run, {"steps": STEPS}, Scaled(1, 5, 20))
+STUDY = Study(PROBLEM, {"Tug of war": Method()}, ["a run of what the paper only sketches"])
 
 
-def jobs(setup: RunSetup) -> list[Job]:
-    seeds = setup.seeds(smoke=1, quick=5, thesis=20)
-    return [Call(tug_of_war.run, {"seed": seed, "steps": STEPS}) for seed in seeds]
-
-
-def report(setup: RunSetup) -> Report:
-    result = setup.stack(jobs(setup))
+def report(results: Results) -> Findings:
+    (result,) = results.values()
     caption = (
         "Stochastic descent of a line y = w x + b on the left half of a parabola (task 1, blue) "
         "and the right half (task 2, orange). Contours are each task's loss, and arrows its "
@@ -38,7 +34,7 @@ def report(setup: RunSetup) -> Report:
                 arrows = *path[list(ARROWS_AT)].T, *pulls[list(ARROWS_AT), task].T
                 axes.quiver(*arrows, color=colour, angles="xy", scale_units="xy", scale=3, zorder=3)
         axes.plot(*path.T, color=drawing.BLACK, linewidth=1)
-        figure_csv.note(axes, title, *path.T, step=np.arange(len(path)))
+        drawing.note(axes, title, *path.T, step=np.arange(len(path)))
         axes.plot(*path[0], "ko", *path[-1], "k*", markersize=9, zorder=4)
         axes.set(title=title, xlabel="w")
     panels[0].set(ylabel="b")
@@ -54,4 +50,4 @@ def report(setup: RunSetup) -> Report:
         claim("tug-gradients-oppose", "In joint training the tasks end up pulling opposite ways "
               "(the cosine of their mean gradients)", cosine, below=-0.9),
     ]  # fmt: skip
-    return Report(figure, claims, protocol=adapted("a run of what the paper only sketches"))
+    return Findings(figure, claims)

@@ -9,8 +9,8 @@ from reference import mlp
 from reference.backend import Array
 from reference.beyond import crossprop, threshold_units
 from reference.beyond.threshold_units import BITS
-from reference.experiments.jobs import State
-from reference.experiments.measures import squared_errors
+from reference.experiments.engine.jobs import State
+from reference.experiments.engine.measures import squared_errors
 from reference.runtime.oml import OML
 
 POINTS = 10
@@ -33,7 +33,7 @@ def run(seed: int, steps: int, width: int, rule: str, **rates: Any) -> State:
     """The mean squared `error`, (6 POINTS,), and each task's `change` in U: ‖ΔU‖ / ‖U₀‖, (6,)."""
     rng = np.random.default_rng((seed, 1))
     if rule == "OML":
-        learner = OML(BITS, widths=(width,), rng=rng, **rates)
+        learner = OML(BITS, widths=(width,), max_gain=None, rng=rng, **rates)
         incoming = learner.layers()[0].weight[0]
     else:
         incoming = mlp.he_normal(BITS, (BITS + 1, width), rng)  # Its last row is the bias.

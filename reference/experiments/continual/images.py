@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reference.backend import Array
-from reference.continual import downloads, idx
-from reference.experiments.jobs import Settings
+from reference.continual import idx, image_sets
+from reference.experiments.engine.jobs import Settings
 
 MNIST = "25c98f992c005963b742"
 """The digest of the real MNIST. Only results on it are set beside published ones."""
@@ -69,7 +69,7 @@ def _rank_in_class(labels: Array) -> Array:
 
 
 def _read(folder: str | None) -> tuple[idx.Images, str]:
-    sets = downloads.find(Path(folder)) if folder else []
+    sets = image_sets.find(Path(folder)) if folder else []
     stats = [path.stat() for found in sets for path in found.files if path]
     return _read_once(folder, tuple((stat.st_size, stat.st_ctime_ns) for stat in stats))
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from reference.continual import grid_world
 from reference.continual.clear import CLEAR, Weights
-from reference.experiments.jobs import State
+from reference.experiments.engine.jobs import State
 
 ACTORS, TESTS_PER_WORLD = 8, 10
 

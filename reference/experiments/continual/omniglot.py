@@ -27,7 +27,7 @@ OFFICIAL = "ed224c6eac86ff74f868"
 PARTS = "images_background", "images_evaluation"
 DRAWINGS, SIDE, FEWEST_CLASSES = 20, 28, 4
 MOST_ZIP_BYTES, MOST_IMAGES, MOST_PNG_BYTES, MOST_PIXELS = 2**28, 100_000, 2**20, 2**18
-UNREADABLE = (
+UNREADABLE: tuple[type[Exception], ...] = (
     *DAMAGE, OSError, EOFError, RuntimeError, SyntaxError, zlib.error, Image.DecompressionBombError
 )  # fmt: skip
 

@@ -10,7 +10,7 @@ from reference.continual import predictor
 from reference.continual.ftml import Leader
 from reference.continual.maml import Batch
 from reference.experiments.continual import images
-from reference.experiments.jobs import Settings, State
+from reference.experiments.engine.jobs import Settings, State
 from reference.mlp import Network
 
 BACKGROUNDS = [rgb for rgb in itertools.product((0, 1), repeat=3) if rgb != (1, 1, 1)]

@@ -11,7 +11,7 @@ from reference.continual.classifier import Classifier
 from reference.continual.rcl import RCL
 from reference.experiments.continual import images
 from reference.experiments.continual.images import Labelled
-from reference.experiments.jobs import Settings, State
+from reference.experiments.engine.jobs import Settings, State
 
 
 class Task(NamedTuple):

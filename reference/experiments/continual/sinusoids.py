@@ -5,7 +5,7 @@ import numpy as np
 from reference import adam
 from reference.backend import Array
 from reference.continual import losses, maml, predictor
-from reference.experiments.jobs import State
+from reference.experiments.engine.jobs import State
 from reference.mlp import Network
 
 TASKS_PER_STEP, TRAINING_SHOTS = 25, 10

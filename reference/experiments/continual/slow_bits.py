@@ -7,7 +7,7 @@ import numpy as np
 from reference.beyond import threshold_units
 from reference.beyond.continual_backprop import Renewing
 from reference.continual import predictor
-from reference.experiments.jobs import State
+from reference.experiments.engine.jobs import State
 from reference.mlp import Network
 
 RUNS = 10

@@ -3,7 +3,7 @@
 import numpy as np
 
 from reference.continual import losses, predictor
-from reference.experiments.jobs import State
+from reference.experiments.engine.jobs import State
 from reference.mlp import Network
 
 SIZES, SAMPLES, BATCH, RATE = (1, 1), 200, 16, 0.04

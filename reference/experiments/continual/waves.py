@@ -11,7 +11,7 @@ from reference.backend import Array
 from reference.continual import losses, oml_2019, predictor
 from reference.continual.maml import Batch
 from reference.experiments.continual import sinusoids
-from reference.experiments.jobs import State
+from reference.experiments.engine.jobs import State
 from reference.mlp import Network
 
 WAVES, TRAINING_WAVES, BATCH = 10, 400, 8

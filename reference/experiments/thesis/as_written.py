@@ -4,14 +4,16 @@ A run is *as written* if it has the thesis's problem, network and rule, one lear
 of φ, and every setting from its tables. docs/readings.md says what else the text leaves open.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from reference.experiments import drawing, measures
-from reference.experiments.claims import Claim, Protocol, adapted, settled
-from reference.experiments.jobs import State, Training
-from reference.experiments.tuning import Grid
+from reference.experiments import drawing
+from reference.experiments.claims import Claim, Deviations, settled
+from reference.experiments.engine import measures
+from reference.experiments.engine.jobs import State
+from reference.experiments.engine.record import Runs
+from reference.experiments.study import Grid
 
 RATES = (1e-2, 1e-3, 1e-4, 1e-5)
 BETAS = tuple((beta1, beta2) for beta1 in (0.9, 0.95, 0.99) for beta2 in (0.9, 0.95, 0.99))
@@ -22,13 +24,15 @@ RULE_SCALE: Grid = {"rule_scale": ("log", "raw")}
 BACKTRACKING: Grid = {"restore_optimizer": (True, False)}
 """These three are readings: the text allows each of their values."""
 SEEDS = 30
-NO_CHOICE = ("widths", "dtype", "backend")
+NO_CHOICE = ("widths", "dtype", "encoding")
 NAMES = {
     "n_functions": "another number of functions",
     "encoding": "standardised inputs",
     "rule_learning_rate": "a separate rate for γ and ω",
     "heads_rest": "heads that rest during verification",
+    "max_gain": "a limit on the head's gain",
 }
+OURS = ("an experiment that the thesis does not have",)
 
 
 @dataclass(frozen=True)
@@ -39,39 +43,38 @@ class Experiment:
     widths: tuple[int, ...]
     steps: int
 
-    def protocol(self, jobs: Sequence[Training], allowed: Grid, name: str = "") -> Protocol:
+    def deviations(self, runs: Runs, allowed: Grid, name: str = "") -> Deviations:
         """Of one method's runs, given the values that the thesis allows for its settings.
 
         Give its `name` if its runs are not as long as the other methods'.
         """
-        job, runs = jobs[0], sum(len(job.seeds) for job in jobs)
-        departures = [NAMES[key] for key, x in self.stream.items() if job.stream_settings[key] != x]
-        if tuple(job.settings["widths"]) != self.widths:
-            departures.append(f"a {drawing.network(job.settings['widths'])} network")
-        for key, value in job.settings.items():
+        departures = [NAMES[key] for key, x in self.stream.items() if runs.stream[key] != x]
+        if tuple(runs.settings["widths"]) != self.widths:
+            departures.append(f"a {drawing.network(runs.settings['widths'])} network")
+        for key, value in chosen(runs).items():
             listed = (tuple(value) if isinstance(value, list) else value) in allowed.get(key, ())
             if not listed and key not in NO_CHOICE:
                 departures.append(NAMES.get(key, "settings outside the thesis's tables"))
-        if job.steps > self.steps:
+        if runs.steps > self.steps:
             departures.append("more steps")
-        shortfalls = [f"{runs} of {SEEDS} seeds"] * (runs < SEEDS)
-        if job.steps < self.steps:
-            steps = f"{drawing.count(job.steps)} of {drawing.count(self.steps)} steps"
+        shortfalls = [f"{runs.seeds} of {SEEDS} seeds"] * (runs.seeds < SEEDS)
+        if runs.steps < self.steps:
+            steps = f"{drawing.count(runs.steps)} of {drawing.count(self.steps)} steps"
             shortfalls.append(f"{steps} for {name}" if name else steps)
-        return Protocol() | Protocol(tuple(departures), tuple(shortfalls))
+        return Deviations() | Deviations(tuple(departures), tuple(shortfalls))
 
-    def is_cut_short(self, curves: Iterable[State], protocol: Protocol) -> bool:
+    def is_cut_short(self, curves: Iterable[State], deviations: Deviations) -> bool:
         """Whether these runs are the thesis's own, but stop sooner."""
-        return not protocol.departures and min(map(measures.length, curves)) < self.steps
+        return not deviations.departures and min(map(measures.length, curves)) < self.steps
 
     def judge(
         self,
         claims_of: Callable[[dict[str, State]], list[Claim]],
         curves: dict[str, State],
-        protocol: Protocol,
+        deviations: Deviations,
     ) -> list[Claim]:
         """The claims on these curves. If the runs are cut short, a verdict must have settled."""
-        if not self.is_cut_short(curves.values(), protocol):
+        if not curves or not self.is_cut_short(curves.values(), deviations):
             return claims_of(curves)
         halves = {name: measures.first_half(curve) for name, curve in curves.items()}
         return settled(claims_of(curves), claims_of(halves))
@@ -79,11 +82,21 @@ class Experiment:
 
 SINES = Experiment({"n_functions": 50}, (400,) * 5, 25_000_000)
 RING = Experiment({"encoding": "raw"}, (400,) * 5, 4_000_000)
-OURS = adapted("an experiment that the thesis does not have")
 
 
-def of_tuning(scale: str) -> Protocol:
+def chosen(runs: Runs) -> dict[str, Any]:
+    """The learner's settings, apart from its widths and from having no guard, as the thesis."""
+    items = runs.settings.items()
+    return {key: x for key, x in items if key != "widths" and (key, x) != ("max_gain", None)}
+
+
+def describe(runs: Runs) -> str:
+    """Those settings, for a table."""
+    return ", ".join(f"{name}={value}" for name, value in sorted(chosen(runs).items()))
+
+
+def of_tuning(scale: str) -> Deviations:
     """How our searches fall short of the thesis's."""
     part = "part of Table 4.1, searched one setting at a time"
     brief = "one tuning seed, and most trials shorter than a run"
-    return Protocol(shortfalls=(part, brief) if scale == "thesis" else (part,))
+    return Deviations(shortfalls=(part, brief) if scale == "thesis" else (part,))

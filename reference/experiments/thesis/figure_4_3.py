@@ -6,14 +6,17 @@ The Bayes filter and the lower bound, which the thesis does not have, show what 
 from math import ceil
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from reference.backend import Array
-from reference.experiments import drawing, measures
-from reference.experiments.benchmark import Benchmark
-from reference.experiments.claims import Claim, Protocol, Report, claim, summary, table
-from reference.experiments.jobs import Call, Job, State
-from reference.experiments.run_setup import RunSetup
-from reference.experiments.thesis import as_written, best_possible, sine
+from reference.experiments import drawing
+from reference.experiments.claims import Claim, Deviations, Findings, claim, summary, table
+from reference.experiments.engine import measures
+from reference.experiments.engine.benchmark import Benchmark
+from reference.experiments.engine.jobs import State
+from reference.experiments.study import Results, Study
+from reference.experiments.thesis import as_written, sine
+from reference.experiments.thesis.sine import FILTER
 
 RANKING = (
     ("OML", "Online-SGD"),
@@ -22,9 +25,14 @@ RANKING = (
     ("Online-SGD", "ER-RLN"),
     ("ER-RLN", "Random-RLN"),
 )
+HEADER = "method", "steps", "loss, last tenth", "loss, whole run", "settings"
 MOST_POINTS = 250
-MOST_FILTER_STEPS = 1_000_000
+FILTER_STEPS = sine.STEPS.map(lambda steps: min(steps, 1_000_000))
 """The filter has nothing to learn over time, so a part of a long stream gives its mean loss."""
+
+STUDY = Study(
+    sine.PROBLEM, sine.METHODS | {FILTER: sine.bayes_filter(FILTER_STEPS)}, hosts=sine.METHODS
+)
 
 
 def _stride(curves: State) -> int:
@@ -34,98 +42,93 @@ def _stride(curves: State) -> int:
 
 def _points(curves: State, stride: int = 0) -> tuple[Array, Array]:
     """The step at which each point ends, (T,), and its mean running loss, (R, T)."""
-    ends, running, stride = (
-        curves["step"][0],
-        measures.running_loss(curves),
-        stride or _stride(curves),
-    )
+    ends, running = curves["step"][0], measures.running_loss(curves)
+    stride = stride or _stride(curves)
     bins = np.split(np.arange(len(ends)), range(stride, len(ends), stride))
     means = np.stack([running[:, pieces].mean(axis=1) for pieces in bins], axis=1)
     return ends[[pieces[-1] for pieces in bins]], means
 
 
 BENCHMARK = Benchmark(
-    figure="4.3",
-    problem="Online Sine Regression",
-    learners=sine.LEARNERS,
-    drawn=list(sine.LEARNERS),
-    baseline="OML",
-    trainings=sine.trainings,
-    tuning=lambda setup, methods: [sine.search(setup, method) for method in methods],
-    sizes=sine.sizes,
+    "Online Sine Regression",
+    sine.sizes,
     curve=_points,
     curve_name="Running squared error",
     limits=(0, 7),
     final=measures.late_mean,
     final_name="Loss, last tenth",
 )
-searches = BENCHMARK.searches
 
 
-def jobs(setup: RunSetup) -> list[Job]:
-    return [*BENCHMARK.jobs(setup), *_filters(setup)]
-
-
-def report(setup: RunSetup) -> Report:
-    curves = BENCHMARK.results(setup)
-    longest = max(curves.values(), key=measures.length)
-    stride, end = _stride(longest), measures.length(longest)
-    filtered, bound = setup.stack(_filters(setup)), best_possible.lower_bound(setup)
-    filter_loss = measures.late_mean(filtered, share=1)
+def report(results: Results) -> Findings:
+    filter_loss = measures.late_mean(results[FILTER], share=1)
+    span = drawing.count(measures.length(results[FILTER]))
     caption = (
-        f"{sine.sizes(setup)} The running loss decays by 0.97 a step; a point is its mean over "
-        f"{drawing.count(longest['step'][0, stride - 1])} steps. Bands are 95% t intervals. The "
-        f"Bayes filter's line is its mean over the first {drawing.count(measures.length(filtered))}"
-        " steps of the same streams. The lower bound is for a predictor that is told of every "
-        "replacement."
+        f"{sine.sizes(results)} {how_drawn(results)} The Bayes filter's line is its mean over the "
+        f"first {span} steps of the same streams. The lower bound is for a predictor that is told "
+        "of every replacement."
     )
     figure, ((axes,),) = drawing.new_figure("Figure 4.3: Online Sine Regression", caption)
-    for name, curve in curves.items():
-        drawing.band(axes, *_points(curve, stride), name, **BENCHMARK.style(setup, name))
-    drawing.band(axes, np.array([0, end]), np.outer(filter_loss, [1, 1]), best_possible.FILTER)
-    best_possible.draw_lower_bound(axes, bound)
-    drawing.steps_axis(axes)
-    axes.set(ylabel=BENCHMARK.curve_name, xlim=(0, end), ylim=BENCHMARK.limits)
-    BENCHMARK.make_room(axes, (curves[name] for name in curves if name not in sine.LEARNERS))
+    draw(axes, results)
+    level = np.outer(filter_loss, [1, 1])
+    drawing.band(axes, np.array(axes.get_xlim()), level, FILTER, results.colour(FILTER))
+    bound = sine.draw_lower_bound(axes, results)
+    axes.set_ylim(BENCHMARK.limits)
+    BENCHMARK.make_room(axes, (results[name] for name in results.guests))
     axes.legend(frameon=False, ncols=3, loc="upper right")
-
-    rows = [
-        (
-            name,
-            drawing.count(steps),
-            *(summary(measures.late_mean(measures.until(curve, steps), share=s)) for s in (0.1, 1)),
-            sine.describe(BENCHMARK.runs(setup, name, {})[0]),
-        )
-        for steps in sorted(set(map(measures.length, curves.values())))
-        for name, curve in curves.items()
-        if measures.length(curve) >= steps
-    ]
-    span = drawing.count(measures.length(filtered))
-    rows.append((best_possible.FILTER, span, "", summary(filter_loss), ""))
-    rows.append(("Lower bound", "", "", f"{bound:.3g}", ""))
-    header = "method", "steps", "loss, last tenth", "loss, whole run", "settings"
-    protocol = sine.protocol(setup, BENCHMARK.ours(curves))
-    ours = Report(figure, claims_on(curves, protocol), table(header, rows), protocol=protocol)
-    return BENCHMARK.compared(setup, curves, ours)
+    best = (FILTER, span, "", summary(filter_loss), ""), ("Lower bound", "", "", f"{bound:.3g}", "")
+    notes = [table(HEADER, [*rows(results), *best])]
+    return Findings(figure, claims_on(results, results.deviations()), notes)
 
 
-def _filters(setup: RunSetup) -> list[Call]:
-    return best_possible.filters(setup, min(sine.steps(setup), MOST_FILTER_STEPS))
+def how_drawn(results: Results) -> str:
+    longest = _longest(results)
+    steps = drawing.count(longest["step"][0, _stride(longest) - 1])
+    return (
+        f"The running loss decays by 0.97 a step; a point is its mean over {steps} steps. Bands "
+        "are 95% t intervals."
+    )
 
 
-def claims_on(curves: dict[str, State], protocol: Protocol) -> list[Claim]:
+def draw(axes: Axes, results: Results) -> None:
+    """Each learner's running loss."""
+    longest = _longest(results)
+    for name in *results.ours, *results.guests:
+        x, runs = _points(results[name], _stride(longest))
+        drawing.band(axes, x, runs, name, results.colour(name), linestyle=results.line(name))
+    drawing.steps_axis(axes)
+    axes.set(ylabel=BENCHMARK.curve_name, xlim=(0, measures.length(longest)))
+
+
+def rows(results: Results) -> list[tuple[str, ...]]:
+    """Each learner's losses after each number of steps at which one of them stops."""
+    lengths = {name: results.runs[name].steps for name in (*results.ours, *results.guests)}
+    found = []
+    for steps in sorted(set(lengths.values())):
+        for name in (name for name in lengths if lengths[name] >= steps):
+            curves, settings = measures.until(results[name], steps), results.runs[name]
+            losses = [summary(measures.late_mean(curves, share=share)) for share in (0.1, 1)]
+            found.append((name, drawing.count(steps), *losses, as_written.describe(settings)))
+    return found
+
+
+def _longest(results: Results) -> State:
+    return max((results[name] for name in (*results.ours, *results.guests)), key=measures.length)
+
+
+def claims_on(curves: dict[str, State], deviations: Deviations) -> list[Claim]:
     """Each compares its methods after the same number of steps."""
     claims = []
     comparisons = [
         *((pair, _beats) for pair in RANKING),
         (("ER-RLN", "Random-RLN"), _marginal),
-        (tuple(sine.LEARNERS), _regret),
+        (tuple(sine.METHODS), _regret),
     ]
     for names, claims_of in comparisons:
         if set(names) <= curves.keys():
             steps = min(measures.length(curves[name]) for name in names)
             equal = {name: measures.until(curves[name], steps) for name in names}
-            claims += as_written.SINES.judge(claims_of, equal, protocol)
+            claims += as_written.SINES.judge(claims_of, equal, deviations)
     return claims
 
 

@@ -4,8 +4,7 @@ The thesis tunes the head for its final error, and such a head may prefer to lea
 test is run again, adapted, with the head that best learns each function when it is shown.
 """
 
-from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,18 +15,19 @@ from reference.experiments import drawing
 from reference.experiments.claims import (
     FEWEST_RUNS,
     Claim,
-    Report,
+    Findings,
     adapted,
     claim,
     crossed_interval,
     summary,
     table,
 )
-from reference.experiments.jobs import Call, Job, Settings, State
-from reference.experiments.run_setup import RunSetup
+from reference.experiments.engine.benchmark import NEW_METHOD
+from reference.experiments.engine.jobs import Settings, State
+from reference.experiments.engine.plan import FIRST_TUNING_SEED
+from reference.experiments.study import Grid, Probe, Results, Scaled, Study
 from reference.experiments.thesis import probes, sine
 from reference.experiments.thesis.as_written import RATES
-from reference.experiments.tuning import Grid, Search
 
 # The table tunes Adam's betas, and the text says gradient descent, which is None here.
 DECAYS = (0.9, 0.95, 0.99, 0.995)
@@ -36,55 +36,49 @@ TABLE_4_2: Grid = {"rate": RATES, "l1": RATES, "betas": BETAS}
 MORE_RATES: Grid = {"rate": (3, 1, 0.3, 0.1, 3e-2, 1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5)}
 
 FINAL, LEARNING = "interference", "interference-learning"
-TUNINGS: dict[str, tuple[str, list[Grid]]] = {
-    FINAL: ("final", [TABLE_4_2]),
-    LEARNING: ("fresh", [{**MORE_RATES, "l1": (1e-5,), "betas": (None, (0.9, 0.995))}]),
-}
-"""The two ways to tune the head: the error that each lowers, and its grid."""
 TITLES = {FINAL: "Tuned for the final error", LEARNING: "Tuned to learn (adapted)"}
 STAGES = {"fresh": "just after learning", "final": "at the end"}
-SETS = 50
 LITTLE = 0.2
 """A head forgets little if it loses less than this share of what it had learned."""
 LOW = 0.5
 """It has learned the functions if it ends below this share of the error of predicting 0."""
 
+SETS = Scaled(3, 50, 50).map(lambda n: list(range(n)))
+TUNING_SETS = Scaled(1, 25, 10).map(lambda n: [FIRST_TUNING_SEED + i for i in range(n)])
 
-def searches(setup: RunSetup) -> list[Search]:
-    names = sine.representations(setup)
-    return sine.searches_behind(setup) + [search(setup, t, name) for t in TUNINGS for name in names]
+TEST = Probe(
+    probes.interference_errors,
+    {"task_seeds": SETS},
+    search=FINAL,
+    grid=TABLE_4_2,
+    trial={"task_seeds": TUNING_SETS},
+    cost="final",
+)
+FAST: Grid = {**MORE_RATES, "l1": (1e-5,), "betas": (None, (0.9, 0.995))}
+PROBES = {
+    FINAL: TEST,
+    LEARNING: replace(TEST, search=LEARNING, grid=FAST, cost="fresh"),
+    "linear": Probe(probes.converged_error),
+}
+STUDY = Study(sine.PROBLEM, sine.REPRESENTATIONS, probes=PROBES, hosts=sine.METHODS)
 
 
-def search(setup: RunSetup, tuning: str, name: str) -> Search:
-    """For the head on one of the `sine.representations`, in one of the `TUNINGS`."""
-    stage, grids = TUNINGS[tuning]
-    jobs, score = partial(tests, setup, tuning, name), partial(_score, setup, stage)
-    return Search(f"{tuning}-{name}", grids, jobs, score, carries_over=False)
-
-
-def jobs(setup: RunSetup) -> list[Job]:
-    names = sine.representations(setup)
-    heads = [job for tuning in TUNINGS for name in names for job in tests(setup, tuning, name)]
-    return [*heads, *(job for name in names for job in _linear_probes(setup, name))]
-
-
-def report(setup: RunSetup) -> Report:
-    names = sine.representations(setup)
-    errors = {t: {name: setup.gather(tests(setup, t, name)) for name in names} for t in TUNINGS}
-    converged = {name: setup.gather(_linear_probes(setup, name))["error"] for name in names}
-    zero = errors[FINAL][names[0]]["zero"]
+def report(results: Results) -> Findings:
+    errors = {tuning: results.probed(tuning) for tuning in TITLES}
+    zero = next(iter(errors[FINAL].values()))["zero"]
+    largest = probes.largest_entry(results.common["widths"][-1])
     caption = (
-        f"Features from {sine.sizes(setup)} {zero.shape[1]} sets of functions, 30 samples a "
-        f"function. M's entries go up to {probes.largest_entry(sine.widths(setup)[-1]):.3g} (the "
-        "thesis: 0.1 at width 400). The thesis shows the top right. Bands are 95% t intervals "
-        "over both networks and sets."
+        f"Features from {sine.sizes(results)} {zero.shape[1]} sets of functions, 30 samples a "
+        f"function. M's entries go up to {largest:.3g} (the thesis: 0.1 at width 400). The thesis "
+        "shows the top right. Bands are 95% t intervals over both networks and sets."
     )
     figure, grid = drawing.new_figure(
         "Figure 4.4: one pass over the functions", caption, 2, 2, (9, 6.4), sharex=True, sharey=True
     )
-    for row, tuning in zip(grid, TUNINGS, strict=True):
+    colours = {name: results.colour(name) for name in results}
+    for row, tuning in zip(grid, TITLES, strict=True):
         for axes, (stage, when) in zip(row, STAGES.items(), strict=True):
-            draw(axes, {name: error[stage] for name, error in errors[tuning].items()}, zero.mean())
+            draw(axes, {name: x[stage] for name, x in errors[tuning].items()}, zero.mean(), colours)
             axes.set_title(f"{TITLES[tuning]}: {when}", fontsize=10)
         row[0].set_ylabel("Test squared error")
     for axes in grid[-1]:
@@ -97,26 +91,27 @@ def report(setup: RunSetup) -> Report:
             name,
             *(summary(error[stage].mean(axis=2)) for stage in STAGES),
             summary(forgotten(error)),
-            _settings(setup.winners[f"{tuning}-{name}"]),
+            _settings(results.runs[name].tuned[tuning]),
         )
-        for tuning in TUNINGS
+        for tuning in TITLES
         for name, error in errors[tuning].items()
     ]
-    header = "head", "features", *STAGES.values(), "share forgotten", "settings"
+    converged = {name: x["error"] for name, x in results.probed("linear").items()}
     probed = [(name, summary(error, log=True)) for name, error in converged.items()]
     notes = (
-        table(header, rows),
+        table(("head", "features", *STAGES.values(), "share forgotten", "settings"), rows),
         f"Predicting 0 has an error of {zero.mean():.3g}.",
         table(("features", "test error of a converged linear probe"), probed),
     )
+    ours = {tuning: {name: errors[tuning][name] for name in results.ours} for tuning in TITLES}
     learning = adapted("a head tuned to learn each function, with rates outside Table 4.2")
     claims = [
-        *(learns(name, error) for name, error in errors[FINAL].items()),
-        *_claims(FINAL, errors[FINAL]),
-        *(each.under(learning) for each in _claims(LEARNING, errors[LEARNING])),
+        *(learns(name, error) for name, error in ours[FINAL].items()),
+        *_claims(FINAL, ours[FINAL]),
+        *(each.under(learning) for each in _claims(LEARNING, ours[LEARNING])),
+        *(_beats_oml(name, errors[FINAL]) for name in results.guests if "OML" in results),
     ]
-    claims = sine.on_features(setup, claims) + _probe_claims(converged)
-    return Report(figure, claims, "\n\n".join(notes), protocol=sine.protocol(setup, names))
+    return Findings(figure, sine.on_features(results, claims) + _probe_claims(converged), notes)
 
 
 def forgotten(errors: State) -> Array:
@@ -143,27 +138,7 @@ def learns(name: str, errors: State) -> Claim:
     return claim(f"{id}-cannot-learn", text.format("above"), left, above=LOW)
 
 
-def tests(setup: RunSetup, tuning: str, name: str, trial: Settings | None = None) -> list[Call]:
-    """The interference test with the tuned head; or a trial's, on other sets of functions."""
-    if trial is None:
-        tasks = tuple(range(setup.pick(smoke=3, quick=SETS, thesis=SETS)))
-    else:
-        tasks = setup.tuning_seeds(smoke=1, quick=25, thesis=10)
-    settings = trial or setup.winners[f"{tuning}-{name}"]
-    return sine.probe(setup, name, probes.interference_errors, task_seeds=tasks, **settings)
-
-
-def _score(setup: RunSetup, stage: str, jobs: Sequence[Job]) -> float:
-    return float(setup.gather(jobs)[stage].mean())
-
-
-def _linear_probes(setup: RunSetup, name: str) -> list[Call]:
-    return sine.probe(setup, name, probes.converged_error)
-
-
-def draw(
-    axes: Axes, errors: dict[str, Array], zero: float, colours: dict[str, str] = drawing.COLOURS
-) -> None:
+def draw(axes: Axes, errors: dict[str, Array], zero: float, colours: dict[str, str]) -> None:
     """Each function's error, from (networks, sets, F), and the error of predicting 0."""
     for name, error in errors.items():
         ids, colour = np.arange(1, error.shape[2] + 1), colours[name]
@@ -192,6 +167,12 @@ def _claims(tuning: str, errors: dict[str, State]) -> list[Claim]:
             excess = (error["final"] - oml["final"]).mean(axis=2)
             claims.append(claim(f"{id}-worse", text, excess, above=0))
     return claims
+
+
+def _beats_oml(name: str, errors: dict[str, State]) -> Claim:
+    text = f"A head on {name}'s features ends lower than one on OML's (the difference)"
+    change = (errors[name]["final"] - errors["OML"]["final"]).mean(axis=2)
+    return claim(f"own-4.4-{name}-beats-oml", text, change, below=0).under(NEW_METHOD)
 
 
 def _probe_claims(errors: dict[str, Array]) -> list[Claim]:

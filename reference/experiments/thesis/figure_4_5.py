@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 
 from reference.backend import Array
-from reference.experiments import drawing, figure_csv
-from reference.experiments.claims import Claim, Report, claim, summary, table
-from reference.experiments.jobs import Job, State
-from reference.experiments.run_setup import RunSetup
+from reference.experiments import drawing
+from reference.experiments.claims import Claim, Findings, claim, summary, table
+from reference.experiments.engine.jobs import State
+from reference.experiments.study import Probe, Results, Study
 from reference.experiments.thesis import probes, sine
 
 COLUMNS = (
@@ -22,31 +22,24 @@ COLUMNS = (
 FEW = 0.1
 """The share of the units below which features are called sparse, and dead units few."""
 
-searches = sine.searches_behind
+PROBES = {"features": Probe(probes.feature_statistics)}
+STUDY = Study(sine.PROBLEM, sine.REPRESENTATIONS, probes=PROBES, hosts=sine.METHODS)
 
 
-def jobs(setup: RunSetup) -> list[Job]:
-    names = sine.representations(setup)
-    return [job for name in names for job in sine.probe(setup, name, probes.feature_statistics)]
-
-
-def report(setup: RunSetup) -> Report:
-    results = {
-        name: setup.gather(sine.probe(setup, name, probes.feature_statistics))
-        for name in sine.representations(setup)
-    }
+def report(results: Results) -> Findings:
+    found = results.probed("features")
     caption = (
-        f"Features from {sine.sizes(setup)} The first seed is shown. A cell is a unit: white "
+        f"Features from {sine.sizes(results)} The first seed is shown. A cell is a unit: white "
         "is exactly 0, and darker is larger, on a square-root scale up to the panel's largest."
     )
     size = (9, 1.75 * len(results) + 1.3)
     title = "Figure 4.5: the learned representations"
     figure, grid = drawing.new_figure(title, caption, len(results), len(COLUMNS), size)
-    for row, (name, result) in zip(grid, results.items(), strict=True):
-        shades = LinearSegmentedColormap.from_list(name, ["#E4E4E4", drawing.COLOURS[name], "k"])
+    for row, (name, result) in zip(grid, found.items(), strict=True):
+        shades = LinearSegmentedColormap.from_list(name, ["#E4E4E4", results.colour(name), "k"])
         for axes, picture, panel in zip(row, result["pictures"][0], COLUMNS, strict=True):
             units = np.arange(len(picture))
-            figure_csv.note(axes, name, units, picture, panel=panel, x_name="Unit", y_name="Value")
+            drawing.note(axes, name, units, picture, panel=panel, x_name="Unit", y_name="Value")
             axes.imshow(_square(picture), cmap=shades, norm=PowerNorm(0.5, 0, 1))
             axes.set(xticks=[], yticks=[])
             axes.spines[:].set_visible(True)
@@ -56,11 +49,10 @@ def report(setup: RunSetup) -> Report:
 
     rows = [
         (name, *(summary(result[key]) for key in ("active", "overlap", "dead")))
-        for name, result in results.items()
+        for name, result in found.items()
     ]
     header = "features", "share of units active", "overlap between ids", "share of units dead"
-    claims, protocol = sine.on_features(setup, _claims(results)), sine.protocol(setup, results)
-    return Report(figure, claims, table(header, rows), protocol=protocol)
+    return Findings(figure, sine.on_features(results, _claims(found)), [table(header, rows)])
 
 
 def _square(units: Array) -> Array:

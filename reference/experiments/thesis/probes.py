@@ -4,8 +4,8 @@ import numpy as np
 
 from reference import interference, osr, representation
 from reference.backend import Array
-from reference.experiments.jobs import State
-from reference.experiments.measures import CAP, squared_errors
+from reference.experiments.engine.jobs import State
+from reference.experiments.engine.measures import CAP, squared_errors
 from reference.runtime.learner import Learner
 
 THESIS_WIDTH = 400
@@ -28,9 +28,13 @@ def features_of(learner: Learner, states: Array, matrix: Array | None) -> Array:
 
 
 def interference_errors(
-    learner: Learner, transformed: bool, task_seeds: list[int],
-    rate: float, l1: float, betas: tuple[float, float] | None,
-) -> State:  # fmt: skip
+    learner: Learner,
+    task_seeds: list[int],
+    rate: float,
+    l1: float,
+    betas: tuple[float, float] | None,
+    transformed: bool = False,
+) -> State:
     """Test errors (R, tasks, F): of a `zero` head, `fresh` from each function, and `final`."""
     results = []
     for seed in task_seeds:
@@ -45,7 +49,7 @@ def interference_errors(
     return {"zero": zero, "fresh": fresh, "final": final}
 
 
-def converged_error(learner: Learner, transformed: bool) -> State:
+def converged_error(learner: Learner, transformed: bool = False) -> State:
     """The test `error`, (R,), of a linear probe: least squares on 200 samples of every function."""
     rng, n = np.random.default_rng(PROBE_SEED), learner.n_inputs - 1
     ids = np.arange(n).repeat(PROBE_SAMPLES)
@@ -64,14 +68,14 @@ def converged_error(learner: Learner, transformed: bool) -> State:
     return {"error": errors}
 
 
-def feature_statistics(learner: Learner, transformed: bool) -> State:
+def feature_statistics(learner: Learner, transformed: bool = False) -> State:
     """The statistics, (R,), and the five `pictures` of Figure 4.5, (R, 5, d)."""
     rng, n = np.random.default_rng(STATES_SEED), learner.n_inputs - 1
     matrix = _matrix(learner, 0) if transformed else None
 
     def sample(ids: Array) -> Array:
         states = osr.encode(osr.positions(rng.random(ids.shape)), ids, n)
-        return features_of(learner, states, matrix)
+        return abs(features_of(learner, states, matrix))  # A user's may be negative.
 
     with np.errstate(all="ignore"):
         anywhere = sample(rng.integers(n, size=5000))

@@ -7,12 +7,14 @@ import numpy as np
 
 from reference import oml, pln, proposals
 from reference.backend import Array, dot, to_host
-from reference.experiments.jobs import State
-from reference.experiments.measures import squared_errors
+from reference.experiments.engine.jobs import State
+from reference.experiments.engine.measures import squared_errors
 from reference.runtime import checks
 from reference.runtime.learner import Learner
 from reference.runtime.lwb import LwB
-from reference.runtime.oml import OML, Algorithm1
+from reference.runtime.oml import OML
+from reference.runtime.online_head import OnlineHeadLearner
+from reference.runtime.settings import adjustable
 from reference.runtime.streams import TenStateRing
 from reference.window import Trace
 
@@ -20,11 +22,11 @@ WINDOWS = 200
 
 
 @dataclass(eq=False, kw_only=True)
-class Unverified(Algorithm1):
+class Unverified(OnlineHeadLearner):
     """The control that the thesis lacks: OML at LwB's random learning rates, with no verifier."""
 
     k: int = LwB.k
-    learning_rate: float | Sequence[float] = LwB.learning_rate
+    learning_rate: float | Sequence[float] = adjustable(LwB.learning_rate, checks.rates)
 
     def learn(self, trace: Trace) -> None:
         model, gradient = self.model, oml.meta_gradient(self.model, trace, self.grad_network)
@@ -36,9 +38,6 @@ class Unverified(Algorithm1):
             model.arrays()[name] += (own_rate if name == "rule" else drawn) * step
         oml.descend(model, self.descent, {})  # With no gradient, it only keeps γ and ω positive.
         model.head[...] = trace.heads[-1]
-
-    def check_learning_rate(self) -> None:
-        self.learning_rate = checks.rates("learning_rate", self.learning_rate)
 
 
 def error_on_all_states(learner: Learner, states: Array, targets: Array) -> Array:

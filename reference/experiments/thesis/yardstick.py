@@ -3,7 +3,7 @@
 import numpy as np
 
 from reference.beyond.bayes import BayesFilter
-from reference.experiments.jobs import State
+from reference.experiments.engine.jobs import State
 from reference.runtime.streams import OnlineSineRegression
 
 

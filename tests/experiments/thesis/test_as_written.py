@@ -7,12 +7,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from reference.experiments import catalog, claims_file, estimate, tuning
-from reference.experiments.claims import Protocol, adapted
+from reference.experiments.claims import Deviations, adapted
 from reference.experiments.cli import main
-from reference.experiments.run_setup import RunSetup
-from reference.experiments.store import Store
-from reference.experiments.thesis import as_written, figure_4_3, figure_4_4, ring_methods, sine
+from reference.experiments.engine import estimate, tuning
+from reference.experiments.engine.record import Record
+from reference.experiments.study import Results
+from reference.experiments.thesis import as_written, figure_4_3, figure_4_4, ring, sine
+from tests.experiments.support import claims_in, plan
 
 
 @pytest.fixture
@@ -20,10 +21,13 @@ def tiny(monkeypatch, tmp_path):
     """Runs the command at a thesis's scale that takes seconds, and returns its claims by id."""
     monkeypatch.setattr(as_written, "SINES", as_written.Experiment({"n_functions": 2}, (6,), 200))
     monkeypatch.setattr(as_written, "RING", replace(as_written.RING, widths=(6,), steps=110))
-    monkeypatch.setattr(sine, "SLOW_STEPS", 50)
-    monkeypatch.setattr(sine, "piece", lambda setup: 25)
-    monkeypatch.setattr(figure_4_4, "SETS", 3)
-    for _, (grid,) in figure_4_4.TUNINGS.values():
+    for size, value in (
+        *((sine.N_FUNCTIONS, 2), (sine.WIDTHS, (6,)), (sine.STEPS, 200), (sine.SLOW_STEPS, 50)),
+        *((sine.PIECE, 25), (ring.WIDTHS, (6,)), (ring.STEPS, 110)),
+    ):
+        monkeypatch.setitem(size.by_scale, "thesis", value)
+    monkeypatch.setattr(figure_4_4.SETS, "at", lambda options: [0, 1, 2])
+    for grid in figure_4_4.TABLE_4_2, figure_4_4.FAST:
         for name, values in grid.items():
             monkeypatch.setitem(grid, name, values[-1:])
     monkeypatch.setattr(estimate, "PROBE_SECONDS", 0)
@@ -31,7 +35,7 @@ def tiny(monkeypatch, tmp_path):
     def run(*options):
         common = ["--scale", "thesis", "--seeds", "3", "--workers", "1", "--out", str(tmp_path)]
         assert main([*options, *common]) == 0
-        return {claim["id"]: claim for claim in claims_file.read(tmp_path)["claims"]}
+        return claims_in(tmp_path)
 
     return run
 
@@ -71,46 +75,33 @@ def test_an_option_is_a_departure_or_a_shortfall(
     assert claim["protocol"].endswith(protocol) and shortfall in claim["shortfalls"]
 
 
-def test_every_trial_at_the_thesis_scale_is_as_written_and_on_other_seeds(tmp_path):
-    setup = RunSetup(Store(tmp_path), "thesis")
-    figures = catalog.load(["figure_4_3", "figure_6_1"]).values()
-    for search in catalog.searches(figures, setup):
-        problem, method = search.name.split("-", 1)
+def departures(planned):
+    runs = {name: replace(x, arrays={"": {}}) for name, x in planned.outline().items()}
+    record = Record("", planned.options.scale, [], planned.common(), runs)
+    return Results(planned.study, record).deviations().departures
+
+
+@pytest.mark.parametrize("figure", ["figure_4_3", "figure_6_1"])
+def test_every_trial_and_winner_at_the_thesis_scale_is_as_written_and_on_other_seeds(figure):
+    planned = plan(figure, scale="thesis", seeds=1)
+    assert not departures(planned)
+    for search in planned.sized_searches():
+        assert tuning.recorded(search, "thesis")
         first = search.trials(0, search.start)[0]
-        for stage in range(len(search.stages)):
-            for trial in search.trials(stage, first):
-                setup.winners[search.name] = trial
-                assert (
-                    not (sine if problem == "sine" else ring_methods)
-                    .protocol(setup, [method])
-                    .departures
-                )
-                assert min(seed for job in search.jobs(trial) for seed in job.seeds) >= 1_000_000
+        for trial in (x for i in range(len(search.stages)) for x in search.trials(i, first)):
+            assert not departures(replace(planned, winners={search.name: trial}))
+            assert min(seed for job in search.jobs(trial) for seed in job.seeds) >= 1_000_000
 
 
 @pytest.mark.parametrize("method", ["Online-SGD", "ER-RLN"])
-def test_a_final_is_as_long_as_a_reported_run_and_on_another_seed(tmp_path, method):
-    search = sine.search(RunSetup(Store(tmp_path), "thesis"), method)
+def test_a_final_is_as_long_as_a_reported_run_and_on_another_seed(method):
+    search = plan("figure_4_3", scale="thesis").searches(method)[""]
     (job,) = search.final(search.start)
     assert (job.steps, job.seeds) == (3_000_000, (1_000_000,))
 
 
-def test_the_recorded_winners_at_the_thesis_scale_are_as_written(tmp_path):
-    setup = RunSetup(Store(tmp_path), "thesis")
-    searches = catalog.searches(catalog.load(["figure_4_3", "figure_6_1"]).values(), setup)
-    untuned = tuning.look_up(searches, setup, None)
-    tuned = [search.name.split("-", 1) for search in searches if search not in untuned]
-    assert tuned
-    for problem, method in tuned:
-        module = sine if problem == "sine" else ring_methods
-        assert not module.protocol(setup, [method]).departures
-
-
-def test_the_default_sines_depart_from_the_thesis_only_in_size(tmp_path):
-    setup = RunSetup(Store(tmp_path))
-    assert not tuning.look_up(figure_4_3.searches(setup), setup, None)
-    departures = sine.protocol(setup, sine.LEARNERS).departures
-    assert departures == ("another number of functions", "a 3×64 network")
+def test_the_default_sines_depart_from_the_thesis_only_in_size():
+    assert departures(plan("figure_4_3")) == ("another number of functions", "a 3×64 network")
 
 
 def test_the_windows_are_not_ranked_at_different_rates(tiny):
@@ -127,7 +118,7 @@ def curves(*losses):
 
 def test_methods_are_compared_after_equal_steps():
     runs = {"OML": curves(3, 3, 1, 1), "Online-SGD": curves(2, 2)}
-    (claim,) = figure_4_3.claims_on(runs, Protocol())
+    (claim,) = figure_4_3.claims_on(runs, Deviations())
     assert (claim.measured, claim.verdict) == (pytest.approx(-1), "fails")
 
 
@@ -136,6 +127,6 @@ def test_only_a_shortened_run_as_written_must_have_settled(monkeypatch):
         runs = {"OML": curves(9, 3), "Online-SGD": curves(2, 2)}
         return figure_4_3.claims_on(runs, protocol)[0].verdict
 
-    assert (verdict(Protocol()), verdict(adapted("another problem"))) == ("inconclusive", "fails")
+    assert (verdict(Deviations()), verdict(adapted("another problem"))) == ("inconclusive", "fails")
     monkeypatch.setattr(as_written, "SINES", replace(as_written.SINES, steps=2))
-    assert verdict(Protocol()) == "fails"
+    assert verdict(Deviations()) == "fails"

@@ -30,7 +30,7 @@ def test_the_transform_changes_a_head_in_one_pass_but_not_a_converged_probe():
     plain, mixed = (probes.converged_error(learner, each)["error"] for each in (False, True))
     assert mixed == pytest.approx(plain, rel=1e-3)
     plain, mixed = (
-        probes.interference_errors(learner, each, [0], 1e-3, 0, None) for each in (False, True)
+        probes.interference_errors(learner, [0], 1e-3, 0, None, each) for each in (False, True)
     )
     assert not np.allclose(plain["final"], mixed["final"], rtol=0.1)
 

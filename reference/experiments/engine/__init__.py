@@ -1,0 +1,1 @@
+"""What runs a study: jobs, tuning, workers, the store, users' classes and the output folder."""

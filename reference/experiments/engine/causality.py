@@ -1,0 +1,53 @@
+"""Whether a user's learner looks at a target before it predicts it."""
+
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from reference.backend import Array, to_host
+from reference.experiments.engine.own_classes import OwnError, watched
+
+STEPS = 400
+CUTS = (0, 1, 2, 3, 13, 24, 49, 62, 99, 199, 255, 299)
+"""The targets change from each of these steps on, and at the last. Windows end at some."""
+PAIRS = 16
+"""Chance separates this many runs from as many others once in 300 million times."""
+SHIFT, ROUNDING = 10, 1e-6
+
+
+def check(build: Callable[[], Any], states: Array, targets: Array) -> None:
+    """Raise an `OwnError` if a prediction moves when its own target, or a later one, changes.
+
+    A learner may be random. So a prediction has moved only if all the runs with the changed targets
+    lie on one side of all the others. A learner that does not move is cleared after a few runs.
+    """
+    shift, order = SHIFT * (abs(targets).max() or 1), np.random.default_rng(0)
+    for cut in [*(each for each in CUTS if each < len(targets) - 1), len(targets) - 1]:
+        changed = targets.copy()
+        changed[cut:] -= np.copysign(shift, targets[cut:])
+        runs = np.zeros((2, 0, cut + 1))
+        for _ in range(PAIRS):
+            pair = np.zeros((2, 1, cut + 1))
+            for i in order.permutation(2):
+                pair[i] = _predictions(build, states, (targets, changed)[i])[: cut + 1]
+            runs = np.concatenate([runs, pair], axis=1)
+            gaps = (runs.min(axis=1) - runs.max(axis=1)[::-1]).max(axis=0)
+            if not (moved := gaps > ROUNDING * shift).any():
+                break
+        else:
+            raise OwnError(
+                f"it looks at targets before it predicts them: prediction {moved.argmax()} of a "
+                f"test stream moves when the targets from {cut} on change"
+            )
+
+
+def _predictions(build: Callable[[], Any], states: Array, targets: Array) -> Array:
+    """NaN where there are none. Training will name such a fault, if the true targets cause it."""
+    learner, found = build(), np.full(len(targets), np.nan)
+    with suppress(OwnError), warnings.catch_warnings(action="ignore"), watched("in run"):
+        answer = learner.run(states.copy(), targets.copy())
+        found[:] = to_host(answer)
+    return np.where(np.isfinite(found), found, np.nan)

@@ -1,0 +1,239 @@
+"""A study: a problem and the methods that are compared on it. docs/experiments.md has an example.
+
+A study says what is compared, and never how the command's options apply. Any number or setting in
+it may be a `Size`, which the engine turns into a value.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from itertools import cycle
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from reference.backend import Array
+from reference.experiments import drawing
+from reference.experiments.claims import Deviations
+from reference.experiments.engine import measures
+from reference.experiments.engine.jobs import Settings, State
+from reference.experiments.engine.options import Options
+from reference.experiments.engine.record import Record
+
+Grid = Mapping[str, Sequence[Any]]
+
+
+@dataclass
+class Size:
+    """A value that depends on the options."""
+
+    at: Callable[[Options], Any]
+
+    def map(self, function: Callable[[Any], Any]) -> "Size":
+        """A value that follows from this one."""
+        return Size(lambda options: function(resolve(self, options)))
+
+
+class Scaled(Size):
+    """A value for each scale."""
+
+    def __init__(self, smoke: Any, quick: Any, thesis: Any) -> None:
+        self.by_scale = {"smoke": smoke, "quick": quick, "thesis": thesis}
+        super().__init__(lambda options: self.given(self.by_scale[options.scale], options))
+
+    def given(self, usual: Any, options: Options) -> Any:
+        return usual
+
+
+class Steps(Scaled):
+    """The length of an online run, which `--steps` replaces."""
+
+    def given(self, usual: int, options: Options) -> int:
+        return options.steps or usual
+
+
+class Widths(Scaled):
+    """A layer's width, or a tuple of them. `--width` replaces each."""
+
+    def given(self, usual: Any, options: Options) -> Any:
+        if isinstance(usual, int):
+            return options.width or usual
+        return tuple(options.width or width for width in usual)
+
+
+def resolve(value: Any, options: Options) -> Any:
+    """The value, with each `Size` in it, or in its dicts, worked out."""
+    if isinstance(value, Size):
+        return resolve(value.at(options), options)
+    if isinstance(value, dict):
+        return {key: resolve(item, options) for key, item in value.items()}
+    return value
+
+
+Count: TypeAlias = int | Size
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A run is `function(seed=…, **settings)`. It returns arrays, and a `cost` to tune by.
+
+    The function belongs in another module than the figure's, so that redrawing retrains nothing.
+    """
+
+    name: str
+    function: Callable[..., State]
+    settings: Settings | Size
+    seeds: Count
+    tuning_seeds: Count = 1
+    _: KW_ONLY
+    deviations: Callable[["Results"], Deviations] = lambda results: Deviations()
+
+    def score(self, results: State) -> float:
+        """Of a trial's runs. Lower is better."""
+        return float(results["cost"].mean())
+
+
+@dataclass(frozen=True)
+class Online:
+    """A run is a learner on a stream, of which `measure` records a `piece` at a time."""
+
+    name: str
+    stream: Any  # Its class.
+    stream_settings: Settings
+    _: KW_ONLY
+    settings: Settings  # For each learner that has them.
+    seeds: Count
+    steps: Count
+    piece: Count
+    tuning_seeds: Count = 1
+    measure: Callable[[Any, Any, int], State] = measures.online_loss
+    score: Callable[[State], float] = lambda curves: float(measures.late_mean(curves).mean())
+    deviations: Callable[["Results"], Deviations] = lambda results: Deviations()
+    runs_per_seed: int = 1
+    is_rounded: bool | Size = False  # Whether its data keeps long, noisy curves only to 1.2%.
+
+
+@dataclass(frozen=True)
+class Method:
+    """A learner, the settings that define it, and those left to a search.
+
+    `--set` is refused for a setting that is `fixed` in any method with the same learner.
+    """
+
+    learner: Any = None  # Its class, if it has one.
+    fixed: Settings | Size = field(default_factory=dict)
+    grid: Settings | Size = field(default_factory=dict)  # Every combination is tried.
+    _: KW_ONLY
+    settings: Settings | Size = field(default_factory=dict)  # Chosen by hand, and not defining.
+    tuning: "Tuning | None" = None  # In place of a grid.
+    problem: Problem | Online | None = None  # If it differs from the study's.
+    colour: str = ""
+    label: str = ""  # If not its name.
+    departure: str = ""  # How it differs from the source's, if its problem cannot tell.
+    view_of: str = ""  # The method whose runs it measures in another way, and comes with.
+    probe_arguments: Settings = field(default_factory=dict)
+    on_request: bool = False  # It runs only if `--methods` names it.
+    is_yardstick: bool = False  # It runs whenever another method does.
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """A search in stages, whose winner every method that holds it shares, in any study."""
+
+    name: str | Size
+    problem: Problem | Online  # As in a trial.
+    method: Method
+    stages: Sequence[Grid] | Size
+    start: Settings | Size = field(default_factory=dict)
+    final: Online | Size | None = None  # A longer trial, between the first stage's two best.
+
+
+@dataclass(frozen=True)
+class Probe:
+    """`function(trained learner, **arguments)`, which returns arrays with a first axis of runs."""
+
+    function: Callable[..., State]
+    arguments: Settings = field(default_factory=dict)
+    _: KW_ONLY
+    of: Sequence[str] = ()  # The methods that it is for, if not all.
+    takes_seeds: bool = False
+    search: str = ""  # If it is tuned for each method: its search's name,
+    grid: Grid = field(default_factory=dict)
+    trial: Settings = field(default_factory=dict)  # the arguments that differ in a trial,
+    cost: str = ""  # and the array whose mean is to be low.
+
+
+@dataclass(frozen=True)
+class Study:
+    """Of a method named "part/name", `--methods` and `Results.within` use the name alone."""
+
+    problem: Problem | Online
+    methods: Mapping[str, Method]
+    departures: Sequence[str] = ()  # From the source, before the problem's `deviations`.
+    _: KW_ONLY
+    probes: Mapping[str, Probe] = field(default_factory=dict)
+    hosts: Mapping[str, Method] = field(default_factory=dict)
+    """If users' classes may join: the methods that they inherit settings from, by default the
+    first. Where there is a probe for all methods, a class needs `features` to join."""
+    uneven: bool = False
+    """Whether its report pairs the runs itself, so that methods may differ in their seeds."""
+
+
+class Results(dict[str, State]):
+    """The arrays of each method that ran, with a first axis of runs, and how they came about."""
+
+    def __init__(self, study: Study, record: Record) -> None:
+        record = record if study.uneven else record.evened()
+        super().__init__({name: runs.arrays[""] for name, runs in record.runs.items()})
+        self.study, self.record, self.name = study, record, study.problem.name
+        self.scale, self.common, self.runs = record.scale, record.common, record.runs
+        self.seeds = min(runs.seeds for runs in self.runs.values())
+        self.guests = [name for name, runs in self.runs.items() if runs.is_guest]
+        self.ours = [
+            name for name in self if name not in self.guests and not self.method(name).is_yardstick
+        ]
+
+    def method(self, name: str) -> Method:
+        """As the study describes it."""
+        return self.study.methods.get(name, Method())
+
+    def each(self, array: str, measure: Callable[[Array], Array] = np.asarray) -> dict[str, Array]:
+        """One of the arrays, or a measure of it, for each method."""
+        return {name: measure(arrays[array]) for name, arrays in self.items()}
+
+    def probed(self, probe: str) -> dict[str, State]:
+        """The arrays of a probe, for each method that it is for."""
+        return {name: x.arrays[probe] for name, x in self.runs.items() if probe in x.arrays}
+
+    def within(self, part: str) -> "Results":
+        """Those of the methods named "part/…"."""
+        methods, runs = (
+            {name.removeprefix(f"{part}/"): x[name] for name in x if name.startswith(f"{part}/")}
+            for x in map(dict[str, Any], (self.study.methods, self.runs))
+        )
+        problem = replace(self.study.problem, name=f"{self.name}-{part}")
+        study = replace(self.study, problem=problem, methods=methods)
+        return Results(study, replace(self.record, runs=runs))
+
+    def at(self, size: Any) -> Any:
+        """A value that depends on the scale alone."""
+        return resolve(size, Options(scale=self.scale))
+
+    def deviations(self) -> Deviations:
+        """How these runs differ from the source's."""
+        return Deviations(tuple(self.study.departures)) | self.study.problem.deviations(self)
+
+    def label(self, name: str) -> str:
+        """What a figure calls the method."""
+        return self.method(name).label or name
+
+    def colour(self, name: str) -> str:
+        """The same whichever of the study's methods are drawn."""
+        if name in self.guests:
+            return drawing.GUESTS[self.guests.index(name) % len(drawing.GUESTS)]
+        plain = [each for each, method in self.study.methods.items() if not method.colour]
+        return self.method(name).colour or dict(zip(plain, cycle(drawing.CYCLE)))[name]
+
+    def line(self, name: str) -> str:
+        """The style of its line, which tells users' classes apart once the colours run out."""
+        turn = self.guests.index(name) // len(drawing.GUESTS) if name in self.guests else 0
+        return ("-", "--", "-.", ":")[turn % 4]

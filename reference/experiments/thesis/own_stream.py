@@ -1,0 +1,57 @@
+"""Figure 4.3's comparison on a user's stream. Each learner is tuned on it, and keeps its guard."""
+
+from dataclasses import replace
+
+from reference.experiments import drawing
+from reference.experiments.claims import Deviations, Findings, adapted, mean, table
+from reference.experiments.engine import measures
+from reference.experiments.study import Results, Size, Study
+from reference.experiments.thesis import figure_4_3, sine
+
+POINTS = 80
+STREAM = Size(lambda options: options.stream)
+
+
+def _deviations(results: Results) -> Deviations:
+    blind = "tuning on the reported stream, which is the same for every seed"
+    return adapted("a stream of your own", *[blind] * results.common["ignores_rng"])
+
+
+def _sizes(results: Results) -> str:
+    network = drawing.network(results.common["widths"])
+    return f"A {network} network, {sine.lengths(results)}. Each method is tuned on this stream."
+
+
+def _search(method: str) -> Size:
+    return STREAM.map(lambda stream: f"own-{stream.name}-{method}")
+
+
+PROBLEM = replace(
+    sine.PROBLEM,
+    name="own stream",
+    stream=STREAM,
+    stream_settings={"ignores_rng": STREAM.map(lambda stream: stream.ignores_rng)},
+    settings={**sine.PROBLEM.settings, "max_gain": 1.0},
+    piece=sine.STEPS.map(lambda steps: min(10_000, max(50, steps // POINTS))),
+    measure=measures.loss_in_any_units,
+    deviations=_deviations,
+    is_rounded=False,
+)
+METHODS = {name: sine.tuned(name, PROBLEM, _search(name)) for name in sine.UNTUNED}
+STUDY = Study(PROBLEM, METHODS, hosts=METHODS)
+BENCHMARK = replace(figure_4_3.BENCHMARK, problem="Your stream", sizes=_sizes, limits=None)
+
+
+def report(results: Results) -> Findings:
+    name, caption = results.record.stream, f"{_sizes(results)} {figure_4_3.how_drawn(results)}"
+    figure, ((axes,),) = drawing.new_figure(f"Figure 4.3 on {name}", caption)
+    figure_4_3.draw(axes, results)
+    finals = [mean(measures.late_mean(curves)) for curves in results.values()]
+    if 0 < 10 * min(finals) < max(finals):
+        axes.set_yscale("log")
+    else:  # A learner's first losses may dwarf the rest.
+        axes.set_ylim(0, min(axes.get_ylim()[1], 4 * max(finals) or 1))
+    axes.legend(frameon=False, ncols=3, loc="upper right")
+    claims = figure_4_3.claims_on(results, results.deviations())
+    claims = [replace(each, id=each.id.replace("osr", f"stream-{name}", 1)) for each in claims]
+    return Findings(figure, claims, [table(figure_4_3.HEADER, figure_4_3.rows(results))])
