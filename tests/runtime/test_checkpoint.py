@@ -160,6 +160,14 @@ def test_a_window_position_that_cannot_be_is_refused(saved, filled):
         OML.load(saved)
 
 
+def test_a_position_at_the_end_of_lwbs_cycle_is_refused(saved):
+    (learner := make("LwB", rng=0)).save(saved)
+    counters = learner.progress()["counters"] | {"position": learner.k + learner.m}
+    edit_header(saved, counters=counters)
+    with pytest.raises(CheckpointError, match="position"):
+        type(learner).load(saved)
+
+
 ANOTHER_VALUE = {
     "n_inputs": 5,
     "widths": (7,),

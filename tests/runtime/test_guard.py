@@ -1,3 +1,4 @@
+import re
 import sys
 import warnings
 from dataclasses import dataclass
@@ -213,6 +214,34 @@ def test_it_says_once_when_it_first_cut_and_how_to_turn_it_off(name):
     (warning,), step = caught, learner.health.overshot_at[0]
     assert f"at step {step}," in str(warning.message) and warning.filename == __file__
     assert_identical(found[: step + 1], bare[: step + 1])
+
+
+@pytest.mark.parametrize("name", ["OML", "LwB"])
+def test_the_warning_gives_the_divisor(name):
+    learner, state = guarded(name, 1.0, 100.0, rng=0), np.ones((1, N_INPUTS))
+    gain = 100 * (learner.features(state) ** 2).sum()
+    with pytest.warns(OvershootWarning, match=re.escape(f"divided by {2 * gain:.2g} ")):
+        learner.run(state, [1.0])
+
+
+@pytest.mark.parametrize(("max_gain", "blamed"), [(None, False), (1.0, False), (1.5, True)])
+def test_only_a_limit_above_one_is_blamed_for_a_divergence(max_gain, blamed):
+    assert ("max_gain" in guarded("OML", max_gain).likely_causes(0)) == blamed
+
+
+def test_a_step_that_has_not_come_cuts_nothing():
+    learner, (states, targets) = guarded("OML", 1.0, 1e-3, rng=0), data(2)
+    start = learner.get_weights()
+    learner.run(states * [[1], [1e3]], targets)  # The window keeps these rows.
+    learner.set_weights(start)
+    learner.run(states[:1], targets[:1])
+    assert_close(learner.get_weights()["step_size"], start["step_size"])
+
+
+def test_a_resting_head_still_has_its_step_sizes():
+    learner = guarded("LwB", 1.0, 1e-3, heads_rest=True, rng=0)
+    learner.run(*data(learner.k + 1))
+    assert_close(learner.get_weights()["step_size"], np.full(5, 1e-3))
 
 
 def test_a_cut_of_the_proposal_alone_is_reported_too():

@@ -146,10 +146,20 @@ def test_a_rate_that_annealing_would_make_zero_is_refused(rate):
     assert_identical(learner.run(*data(9)), twin.run(*data(9)))
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_setting_that_does_move_something_changes_in_silence():
+    learner = make("LwB-sequential", rng=0)
+    learner.run(*data(1))
+    learner.evidence = 0.25
+    assert learner.evidence == 0.25
+
+
 @pytest.mark.parametrize(
     ("name", "others", "setting"),
     [
         ("OML", {"optimizer": "sgd"}, "epsilon"),
+        ("RandomRLN", {"optimizer": "sgd"}, "epsilon"),
+        ("LwB", {"optimizer": "sgd"}, "epsilon"),
         ("RandomRLN", {"rule_learning_rate": 0.1}, "learning_rate"),
         ("GenerateAndTest", {"rule_learning_rate": 0.1}, "learning_rate"),
         ("LwB", {}, "evidence"),
