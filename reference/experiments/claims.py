@@ -1,4 +1,4 @@
-"""Claims, how their experiments deviate from the source, and verdicts from t intervals."""
+"""Claims, how their experiments deviate from the source, and verdicts from 95% intervals."""
 
 import math
 import re
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
+from scipy.stats import binomtest
 
 from reference.backend import Array
 
@@ -123,16 +124,22 @@ def claim(
     leaves the claim unmeasured.
     """
     values = np.asarray(samples, float)
-    bounds = [f"> {above:g}"] * (above > -math.inf) + [f"< {below:g}"] * (below < math.inf)
-    if not bounds:
+    if (above, below) == (-math.inf, math.inf):
         raise ValueError(f"claim {id} has no bound, so it could not fail")
-    (measured, ends), verdict = _estimate(values, log), "inconclusive"
-    if ends and above < ends[0] and ends[1] < below:
-        verdict = "holds"
-    elif ends and (ends[1] <= above or ends[0] >= below):
-        verdict = "fails"
+    measured, ends = _estimate(values, log)
     method = "t on logarithms" if log else "t over networks and sets" if values.ndim > 1 else "t"
-    return Claim(id, text, measured, ends, method, verdict, " and ".join(bounds), len(values))
+    return Claim(id, text, measured, ends, method, *_verdict(ends, above, below), len(values))
+
+
+def most_runs(id: str, text: str, outcomes: Array) -> Claim:
+    """Judge whether over half of all runs have an outcome, given whether each of these had it.
+
+    The interval is Clopper and Pearson's, so a verdict needs 6 runs of 6, or 9 of 10.
+    """
+    hits, runs = int(outcomes.sum()), len(outcomes)
+    ends = tuple(binomtest(hits, runs).proportion_ci()) if runs >= FEWEST_RUNS else None
+    text, share = f"{text} (the share of runs)", hits / runs if runs else None
+    return Claim(id, text, share, ends, "exact binomial", *_verdict(ends, 0.5, math.inf), runs)
 
 
 def is_moving(now: Claim, halfway: Claim) -> bool:
@@ -161,6 +168,13 @@ def summary(samples: Array, log: bool = False) -> str:
     return f"{middle:.3g}" + (" [{:.3g}, {:.3g}]".format(*ends) if ends else "")
 
 
+def spread(samples: Array) -> str:
+    """The median of `samples`, (runs,), with the least and the most, for a table."""
+    if not samples.size:
+        return "none"
+    return "{:.3g} ({:.3g} to {:.3g})".format(*np.quantile(samples, (0.5, 0, 1)))
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """A Markdown table."""
     lines = [header, ["---"] * len(header), *rows]
@@ -171,6 +185,17 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 def slug(text: str) -> str:
     """Lower-case words joined by hyphens, as in a claim's id."""
     return "-".join(re.findall(r"[a-z0-9]+", text.lower()))
+
+
+def _verdict(ends: tuple[float, float] | None, above: float, below: float) -> tuple[str, str]:
+    """The verdict on an interval, and its criterion in words."""
+    bounds = [f"> {above:g}"] * (above > -math.inf) + [f"< {below:g}"] * (below < math.inf)
+    verdict = "inconclusive"
+    if ends and above < ends[0] and ends[1] < below:
+        verdict = "holds"
+    elif ends and (ends[1] <= above or ends[0] >= below):
+        verdict = "fails"
+    return verdict, " and ".join(bounds)
 
 
 def _estimate(values: Array, log: bool) -> tuple[float | None, tuple[float, float] | None]:

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -8,6 +10,7 @@ from reference.experiments.claims import (
     claim,
     crossed_interval,
     interval,
+    most_runs,
     settled,
     summary,
 )
@@ -92,3 +95,28 @@ def test_only_a_protocol_without_departures_is_as_written():
     assert small.protocol() == "as written"
     both = small | adapted("a", "b") | adapted("a") | small
     assert (both.protocol(), both.shortfalls) == ("adapted: a; b", small.shortfalls)
+
+
+@pytest.mark.parametrize(
+    ("hits", "runs", "verdict"),
+    [
+        (6, 6, "holds"),
+        (5, 5, "inconclusive"),
+        (9, 10, "holds"),
+        (8, 10, "inconclusive"),
+        (1, 10, "fails"),
+    ],
+)
+def test_a_share_of_runs_is_judged_by_its_exact_interval(hits, runs, verdict):
+    claim = most_runs("id", "text", np.arange(runs) < hits)
+    low = claim.interval[0]
+    as_many = sum(
+        math.comb(runs, n) * low**n * (1 - low) ** (runs - n) for n in range(hits, runs + 1)
+    )
+    assert as_many == pytest.approx(0.025)
+    assert (claim.measured, claim.verdict) == (hits / runs, verdict)
+
+
+def test_a_share_of_no_runs_is_not_measured():
+    claim = most_runs("id", "text", np.zeros(0, bool))
+    assert (claim.measured, claim.interval, claim.verdict) == (None, None, "inconclusive")

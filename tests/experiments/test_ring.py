@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 
-from reference.experiments.beyond import ring_variants
+from reference.experiments.beyond import figure_readings
 from reference.experiments.beyond.ring_variants import Audited, Rings, Shuffled, Untruncated
 from reference.experiments.cli import main
-from reference.experiments.thesis import figure_5_2, figure_6_1, ring, ring_runs
+from reference.experiments.thesis import figure_5_2, figure_6_1, outcomes, ring, ring_runs
 from reference.runtime.lwb import LwB
 from reference.runtime.oml import OML
 from reference.runtime.streams import TenStateRing
@@ -73,31 +73,47 @@ def test_shuffled_states_repeat_only_by_chance():
 
 def test_staying_is_judged_on_the_last_quarter():
     curves = {"step": np.arange(1, 9)[None], "error": np.array([[9.0] * 6 + [0.02, 0.002]])}
-    assert_close([ring.stray_share(curves), ring.late_error(curves)], [[0.5], [0.011]])
+    assert_close([outcomes.stray_share(curves), outcomes.late_error(curves)], [[0.5], [0.011]])
     assert_close(ring.running_error(curves)[0, 6], 0.995 * 9 + 0.005 * 0.02)
+
+
+def judged(*runs):
+    steps = np.tile(np.arange(1, len(runs[0]) + 1), (len(runs), 1))
+    curves = {"error": np.array(runs), "step": steps, "verification_steps": steps}
+    claims = figure_5_2._claims({"OML-k5": curves}) + figure_6_1._claims({"LwB": curves})
+    return {claim.id: claim for claim in claims}
 
 
 @pytest.mark.parametrize(
     ("errors", "verdicts"),
     [
-        ([1, 1e-3, 1, 1], ("holds", "fails")),
-        ([1, 1, 1, 1], ("inconclusive", "inconclusive")),
-        ([1] * 7 + [1e-3], ("inconclusive", "inconclusive")),
+        ([1, 1e-3, 1, 1], "holds holds fails"),
+        ([1, 1, 1, 1], "fails fails fails"),
+        ([1] * 7 + [1e-3], "holds fails fails"),
+        ([1, 1e-3, 1e-3, 1e-3], "holds fails holds"),
     ],
 )
-def test_staying_is_judged_only_of_runs_that_got_near_zero_in_time(errors, verdicts):
-    steps = np.tile(np.arange(1, len(errors) + 1), (3, 1))
-    curves = {"error": np.tile(errors, (3, 1)), "step": steps, "verification_steps": steps}
-    claims = figure_5_2._claims({"OML-k5": curves}) + figure_6_1._claims({"LwB": curves})
-    judged = {claim.id: claim.verdict for claim in claims}
-    assert (judged["ring-oml-k5-relapses"], judged["ring-lwb-stays"]) == verdicts
+def test_a_run_reaches_relapses_or_stays(errors, verdicts):
+    claims, ids = judged(*[errors] * 6), ("oml-k5-reaches", "oml-k5-relapses", "lwb-stays")
+    assert [claims[f"ring-{id}"].verdict for id in ids] == verdicts.split()
+
+
+def test_nine_failures_in_nine_fail_however_far_apart_they_end():
+    claim = judged(*[[1, error] for error in (0.02, 0.02, 1e4) * 3])["ring-lwb-converges"]
+    assert (claim.measured, claim.runs, claim.verdict) == (0, 9, "fails")
+
+
+def test_a_run_that_has_blown_up_never_ends_lower():
+    errors = [1, 50, 1e4], [1, 1, 1e4]
+    one, other = ({"step": np.ones((3, 1)), "error": np.c_[x]} for x in errors)
+    assert outcomes.ends_lower("", "", one, other, factor=10).measured == 1 / 3
 
 
 def test_speed_and_noise_are_read_from_the_snapshots():
     error = np.array([[1, 1e-3, 0.1, 1e-3], [1, 1, 1, 1]])
     curves = {"step": np.array([[10, 20, 30, 40]] * 2), "error": error}
-    assert_close(ring.first_near_zero(curves), [20, 40])
-    assert_close(ring.jitter(curves), [7 / 4, 0])
+    np.testing.assert_array_equal(outcomes.first_near_zero(curves), [20, np.nan])
+    assert_close(outcomes.jitter(curves), [7 / 4, 0])
 
 
 def test_the_surviving_gradient_is_the_effect_of_the_first_head_on_the_last_prediction():
@@ -115,12 +131,25 @@ def test_the_surviving_gradient_is_the_effect_of_the_first_head_on_the_last_pred
     assert_close(ring_runs.surviving_gradient(learner, "raw")["share"], [expected])
 
 
-def test_the_readings_record_dead_units_and_the_heads_gain():
-    learner, stream = LwB(1, widths=(30,), step_size=1e-3, seeds=[0]), TenStateRing(seeds=[0])
-    result = ring_variants.snapshot_of_health(learner, stream, 55)
-    features = learner.features(stream.all_states[None])[0]
-    assert_close(result["dead"], [np.mean(features.max(axis=0) == 0)])
-    assert_close(result["gain"], [np.mean(features**2 @ learner.get_weights()["step_size"][0])])
+@pytest.mark.filterwarnings("ignore::reference.runtime.health.OvershootWarning")
+def test_a_snapshot_says_whether_any_of_its_steps_had_a_gain_above_one():
+    settings = {"widths": (6,), "k": 5, "learning_rate": 0, "l1": 0, "max_gain": None, "seeds": [0]}
+    states = TenStateRing(seeds=[0]).take(200)[0]
+    squares = (OML(1, **settings).features(states)[0] ** 2).sum(axis=1)
+    step_size = 1.05 / squares.max()
+    learner, stream = OML(1, step_size=step_size, **settings), TenStateRing(seeds=[0])
+    found = [ring_runs.snapshot(learner, stream, 10)["overshot"][0] for _ in range(20)]
+    above = step_size * squares > 1
+    assert found == above.reshape(20, 10).any(axis=1).tolist()
+    assert 1 < sum(found) < 20
+    assert learner.health.overshot_at == above.argmax()
+
+
+def test_a_relapse_follows_only_an_overshoot_since_the_run_was_last_near_zero():
+    error, overshot = [1e-3, 0.05, 1e-3, 0.05, 1e-3, 9, 9, 1e-3], [1, 0, 1, 0, 0, 1, 1, 1]
+    curves = {"error": np.array([error, [1] * 8]), "overshot": np.array([overshot] * 2, bool)}
+    every, large = figure_readings._overshoot_claims(curves)
+    assert (every.measured, every.runs, large.measured, large.runs) == (0, 1, 1, 1)
 
 
 def test_the_figures_that_question_the_thesis_are_drawn(tmp_path):

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from reference.beyond.generate_and_test import GenerateAndTest
 from reference.experiments import drawing
-from reference.experiments.claims import Findings, claim, slug, summary, table
+from reference.experiments.claims import Findings, slug, summary, table
 from reference.experiments.study import Method, Results, Study, Tuning
-from reference.experiments.thesis import as_written, ring
+from reference.experiments.thesis import as_written, outcomes, ring
 
 COLOURS = {
     "gradient": drawing.RED,
@@ -36,10 +36,10 @@ def report(results: Results) -> Findings:
     claims, rows = [], []
     for name, curves in results.items():
         if name != "gradient" and "gradient" in results:
-            text = f"Gradient proposals end with a lower error than {name} (log₁₀ of their ratio)"
-            decades = ring.decades(curves, results["gradient"])
-            claims.append(claim(slug(f"generators gradient beats {name}"), text, decades, above=0))
-        accepted = summary(ring.accepted_share(curves)) if "accepted" in curves else ""
-        rows.append((name, summary(ring.late_error(curves), log=True), accepted))
-    notes = [table(("search", "error, last quarter", "share accepted"), rows)]
+            id = slug(f"generators gradient beats {name}")
+            text = f"Gradient proposals end with a lower error than {name}"
+            claims.append(outcomes.ends_lower(id, text, results["gradient"], curves))
+        if "accepted" in curves:
+            rows.append((name, summary(outcomes.accepted_share(curves))))
+    notes = [*ring.notes(results), table(("generator", "share accepted"), rows)]
     return Findings(figure, claims, notes)

@@ -1,4 +1,4 @@
-"""Where LwB beats OML on the ring, and where it does not."""
+"""Which of LwB and OML ends lower, on variants of the ring and of the learner."""
 
 from dataclasses import replace
 
@@ -7,10 +7,10 @@ import numpy as np
 from reference.backend import Array
 from reference.experiments import drawing
 from reference.experiments.beyond.ring_variants import Rings
-from reference.experiments.claims import Deviations, Findings, claim, mean, table
+from reference.experiments.claims import Deviations, Findings, claim, table
 from reference.experiments.engine.jobs import Settings
 from reference.experiments.study import Method, Results, Scaled, Steps, Study
-from reference.experiments.thesis import as_written, ring
+from reference.experiments.thesis import as_written, outcomes, ring
 from reference.ten_state import STATES, TARGETS
 
 CLOSE = STATES.index(3.1)
@@ -63,38 +63,39 @@ STUDY = Study(PROBLEM, METHODS, (*as_written.OURS, "OML's ω is chosen on the re
 
 def _errors(results: Results, learner: str) -> tuple[Array, Array]:
     """The late errors of LwB and of OML at its better ω, each (rings, seeds)."""
-    late = [ring.late_error(results[f"{name}/{learner}"]) for name in CONTENDERS]
+    late = [outcomes.late_error(results[f"{name}/{learner}"]) for name in CONTENDERS]
     lwb, *omls = (errors.reshape(-1, len(RINGS)).T for errors in late)
-    best = mean(np.array(omls).transpose(2, 0, 1), log=True).argmin(axis=0)
+    best = np.median(omls, axis=2).argmin(axis=0)
     return lwb, np.array(omls)[best, np.arange(len(RINGS))]
 
 
 def _winner(lwb: Array, oml: Array) -> str:
-    if min(mean(lwb, log=True), mean(oml, log=True)) > ring.NEAR_ZERO:
+    """The one that is lower on more seeds, if either's median is near zero."""
+    if min(np.median(lwb), np.median(oml)) >= outcomes.NEAR_ZERO:
         return "neither converges"
-    verdict = claim("", "", np.log10(oml / lwb), above=0).verdict
-    return {"holds": "LwB wins", "fails": "OML wins", "inconclusive": "unclear"}[verdict]
+    lead, name = max(((lwb < oml).sum(), "LwB"), ((oml < lwb).sum(), "OML"))
+    return f"{name} lower, {lead} of {len(lwb)}"
 
 
 def report(results: Results) -> Findings:
     learners = list(results.within("LwB"))
     lwb, oml = np.array([_errors(results, learner) for learner in learners]).transpose(1, 2, 0, 3)
     caption = (
-        f"{ring.sizes(results)} Numbers are errors on all states in the last quarter (geometric "
-        "means). Both keep the settings of Figure 6.1; OML has k = 25 and in each cell the l1 "
-        "strength, of two, that did better on these same runs, which favours it. A win needs "
-        "near-zero error and a 95% t interval of the ratio beyond 1."
+        f"{ring.sizes(results)} Numbers are the median run's error on all states in its last "
+        "quarter. Both keep the settings of Figure 6.1; OML has k = 25 and in each cell the l1 "
+        "strength, of two, that did better on these same runs, which favours it."
     )
-    figure, ((axes,),) = drawing.new_figure("Where LwB beats OML", caption, size=(10, 5.6))
-    shades = {"LwB wins": drawing.RED, "OML wins": drawing.BLUE, "unclear": drawing.YELLOW}
+    title = "LwB and OML on variants of the ring and the learner"
+    figure, ((axes,),) = drawing.new_figure(title, caption, size=(10, 5.6))
+    shades = {"LwB": drawing.RED, "OML": drawing.BLUE}
     rows = [[name] for name in RINGS]
     for i, j in np.ndindex(*lwb.shape[:2]):
         winner = _winner(lwb[i, j], oml[i, j])
-        means = [mean(error[i, j], log=True) for error in (lwb, oml)]
-        errors = f"LwB {means[0]:.0e}", f"OML {means[1]:.0e}"
+        medians = [np.median(error[i, j]) for error in (lwb, oml)]
+        errors = f"LwB {medians[0]:.0e}", f"OML {medians[1]:.0e}"
         cell = {"panel": list(RINGS)[i], "y_name": "Error, last quarter", "winner": winner}
-        drawing.note(axes, ["LwB", "OML"], learners[j], means, None, **cell)
-        shade = shades.get(winner, drawing.GREY)
+        drawing.note(axes, ["LwB", "OML"], learners[j], medians, None, **cell)
+        shade = shades.get(winner.split()[0], drawing.GREY)
         axes.bar(j, 0.94, 0.96, bottom=i - 0.47, color=shade, alpha=0.35)
         axes.text(j, i, "\n".join((winner, *errors)), ha="center", va="center", fontsize=9)
         rows[i].append(f"{winner} ({', '.join(errors)})")
@@ -102,7 +103,7 @@ def report(results: Results) -> Findings:
     axes.set_yticks(range(len(RINGS)), list(RINGS))
     axes.set(xlabel="Learner", ylabel="Ring", xlim=(-0.5, len(learners) - 0.5))
     axes.invert_yaxis()
-    wins = ((lwb < oml) & (lwb < ring.NEAR_ZERO)).mean(axis=(0, 1))
+    wins = ((lwb < oml) & (lwb < outcomes.NEAR_ZERO)).mean(axis=(0, 1))
     text = "LwB converges and beats OML on most of the map (the share of cells, by seed)"
     claims = [claim("map-lwb-wins-mostly", text, wins, above=0.5)]
     is_whole = len(learners) == len(LEARNERS)

@@ -1,105 +1,127 @@
-"""Which reading of Javed 2020, Section 6.1.2 lets LwB converge on raw inputs?
+"""What OML and LwB need in order to stay near zero on the ring, beside the two as written.
 
-docs/readings.md explains the four changes to the defaults, of which the text allows two. Nothing
-here is tuned: every run has the same values from the thesis's tables.
+The guard is `max_gain`. docs/readings.md says which of LwB's settings the thesis allows.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from reference.backend import Array
 from reference.experiments import drawing
-from reference.experiments.beyond.ring_variants import snapshot_of_health
-from reference.experiments.claims import Claim, Deviations, Findings, claim, table
-from reference.experiments.engine.jobs import Settings, State
-from reference.experiments.study import Method, Results, Scaled, Study
-from reference.experiments.thesis import as_written, ring
+from reference.experiments.claims import Claim, Deviations, Findings, most_runs, slug, table
+from reference.experiments.engine.jobs import State
+from reference.experiments.study import Method, Results, Study
+from reference.experiments.thesis import outcomes, ring
+from reference.experiments.thesis.outcomes import NEAR_ZERO
 from reference.runtime.lwb import LwB
-from reference.runtime.oml import OML
 
-ALL_FOUR: Settings = {
-    "biases": "random",
-    "rule_learning_rate": 0.0,
-    "heads_rest": True,
-    "restore_optimizer": False,
+GUARDED_OML = replace(ring.K25, fixed={"k": 25, "max_gain": 1.0}, label="OML with the guard")
+GUARDED_LWB = Method(
+    LwB,
+    {"max_gain": 1.0, "heads_rest": True},
+    settings={
+        "biases": "random",
+        "betas": (0.9, 0.99),
+        "restore_optimizer": False,
+        "step_size": 3e-3,
+    },
+    colour=drawing.RED,
+    label="LwB with the guard and resting heads",
+)
+METHODS = {
+    "OML-k25": replace(ring.K25, label="OML"),
+    "OML-guarded": GUARDED_OML,
+    "LwB": ring.LWB,
+    "LwB-guarded": GUARDED_LWB,
 }
-
-
-def _lwb(label: str, *unchanged: str) -> Method:
-    changes = {key: value for key, value in ALL_FOUR.items() if key not in unchanged}
-    return Method(LwB, changes, colour=drawing.RED, label=label)
-
-
-def _deviations(results: Results) -> dict[str, Deviations]:
-    untuned = Deviations(shortfalls=("one point of Table 4.1",))
-    runs = results.runs.items()
-    return {name: as_written.RING.deviations(each, ring.ALLOWED) | untuned for name, each in runs}
+LARGE = 1.0
+"""A relapse is *large* if the error goes from near zero to this or more in one piece."""
+LEVELS = 0, NEAR_ZERO, 0.1, LARGE, np.inf
 
 
 def _shared(results: Results) -> Deviations:
-    every = (set(each.departures) for each in _deviations(results).values())
+    every = (set(ring.deviations_of(results, name).departures) for name in results)
     return Deviations(tuple(sorted(set.intersection(*every))))
 
 
-PROBLEM = replace(
-    ring.PROBLEM,
-    stream_settings={"encoding": "raw"},
-    settings={"widths": ring.WIDTHS, "step_size": 1e-5, "betas": (0.9, 0.99)},
-    seeds=Scaled(3, 5, as_written.SEEDS),
-    measure=snapshot_of_health,
-    deviations=_shared,
-)
-PEER = Method(OML, {"biases": "random"}, settings={"learning_rate": 1e-4}, colour=drawing.BLUE)
-METHODS = {
-    "default": _lwb("LwB's defaults", *ALL_FOUR),
-    "allowed": _lwb("Random biases, Adam kept", "rule_learning_rate", "heads_rest"),
-    "OML-k25": replace(PEER, label="OML, k = 25, random biases"),
-    "all-four": _lwb("All four changes"),
-    "rule-moves": _lwb("All but: γ and ω move", "rule_learning_rate"),
-    "heads-learn": _lwb("All but: the heads learn", "heads_rest"),
-    "zero-biases": _lwb("All but: biases from zero", "biases"),
-    "adam-restored": _lwb("All but: Adam is restored", "restore_optimizer"),
-}
-STUDY = Study(PROBLEM, METHODS, uneven=True)
+STUDY = Study(replace(ring.PROBLEM, deviations=_shared), METHODS, uneven=True)
 
 
 def report(results: Results) -> Findings:
-    claims, labels = [], {}
-    for name, own in _deviations(results).items():
-        kind, seeds = "adapted" if own.departures else "as written", results.runs[name].seeds
-        labels[name] = f"{results.label(name)}\n{kind}, {drawing.seeds(seeds)}"
-        claims += [x.under(own) for x in as_written.RING.judge(_claims, {name: results[name]}, own)]
-    remark = "ω starts at 1 and γ at 1e-5; Adam's betas are 0.9 and 0.99."
-    figure = ring.panels(results, "Readings of LwB", remark, labels)
-    figure.axes[0].set_ylim(bottom=1e-6)
-    return Findings(figure, claims, _notes(results))
-
-
-def _claims(curves: dict[str, State]) -> list[Claim]:
-    ((name, curve),) = curves.items()
-    id = f"readings-{name.lower()}-converges"
-    text = f"{METHODS[name].label}. It ends near zero (its mean error, last quarter)"
-    return [claim(id, text, ring.late_error(curve), below=ring.NEAR_ZERO, log=True)]
-
-
-def _notes(curves: dict[str, State]) -> tuple[str, str]:
-    rows = []
-    for name, curve in curves.items():
-        late = ring.last_quarter(curve)
-        errors = curve["error"].min(axis=1), np.median(late, axis=1), late.mean(axis=1)
-        columns = *errors, late.max(axis=1), ring.stray_share(curve)
-        health = curve["dead"][:, -1], curve["gain"][:, -1]
-        accepted = _spread(ring.accepted_share(curve)) if "accepted" in curve else ""
-        rows.append((f"`{name}`", *map(_spread, columns), accepted, *map(_spread, health)))
-    of_errors = "lowest error", "last quarter: median", "mean", "highest", "share above 0.01"
-    header = "row", *of_errors, "share accepted", "share of units dead", "gain"
-    return table(header, rows), (
-        "Each cell has the least, the median and the most of the runs. Dead units and the gain, "
-        "Σ γ r², are those of the ten states at the end."
+    caption = (
+        f"{ring.sizes(results)} {ring.HOW_DRAWN} OML has k = 25. The middle column is adapted. "
+        "The head overshoots at a step whose gain, Σ γ r², is above 1, which the guard prevents."
     )
+    figure, grid = drawing.new_figure("Staying near zero on ten states", caption, 2, 3, (13, 7))
+    for axes, name in zip(grid[:, :2].flat, METHODS, strict=True):
+        axes.set_visible(name in results)
+        if name in results:
+            staying = outcomes.stays(results[name])
+            ring.panel(axes, results, name, f"\n{staying.sum()} of {len(staying)} runs stay")
+    claims, notes = _guarded_claims(results), list(ring.notes(results))
+    for axes in grid[:, 2]:
+        axes.set_visible("OML-k25" in results)
+    if bare := results.get("OML-k25"):
+        _draw_one_run(grid[0, 2], bare)
+        grid[0, 2].set_ylim(grid[0, 0].get_ylim())
+        notes.append(_draw_shares(grid[1, 2], bare))
+        claims += [x.under(ring.deviations_of(results, "OML-k25")) for x in _overshoot_claims(bare)]
+    return Findings(figure, claims, notes)
 
 
-def _spread(values: Array) -> str:
-    """A mean would hide that some runs converge while others blow up."""
-    return " / ".join(f"{x:.3g}" for x in np.quantile(values, (0, 0.5, 1)))
+def _guarded_claims(results: Results) -> list[Claim]:
+    claims = []
+    for name in (name for name in ("OML-guarded", "LwB-guarded") if name in results):
+        text = f"{results.label(name)} stays near zero"
+        stays = most_runs(f"ring-{name.lower()}-stays", text, outcomes.stays(results[name]))
+        claims.append(stays.under(ring.deviations_of(results, name)))
+    if {"OML-guarded", "LwB-guarded"} <= results.keys():
+        text = "With the guard, LwB with resting heads ends with a lower error than OML"
+        pair = results["LwB-guarded"], results["OML-guarded"]
+        beats = outcomes.ends_lower("ring-lwb-guarded-beats-oml-guarded", text, *pair)
+        claims.append(beats.under(Deviations.of_all(claim.deviations for claim in claims)))
+    return claims
+
+
+def _overshoot_claims(curves: State) -> Iterator[Claim]:
+    for kind, level in ("relapses", NEAR_ZERO), ("large relapses", LARGE):
+        overshot, every = _after_near_zero(curves, level, np.inf)
+        text = f"In a run of OML that has {kind}, most of them follow a gain above 1"
+        yield most_runs(
+            slug(f"ring oml {kind} follow overshoot"), text, (2 * overshot > every)[every > 0]
+        )
+
+
+def _after_near_zero(curves: State, low: float, high: float) -> tuple[Array, Array]:
+    """Of the pieces that begin near zero and end in [low, high): those that overshot, and all."""
+    before, after = curves["error"][:, :-1], curves["error"][:, 1:]
+    chosen = (before < NEAR_ZERO) & (low <= after) & (after < high)
+    return (chosen & curves["overshot"][:, 1:]).sum(axis=1), chosen.sum(axis=1)
+
+
+def _draw_one_run(axes: Axes, curves: State) -> None:
+    steps, error, overshot = (curves[name][0] for name in ("step", "error", "overshot"))
+    axes.set(yscale="log", xlim=(0, steps[-1]), title="OML's first run")
+    drawing.curve(axes, steps, error, "Error", color=drawing.GREY, linewidth=0.3)
+    dots = steps[overshot], error[overshot], "Just after an overshoot"
+    drawing.curve(axes, *dots, color=drawing.BLACK, linestyle="", marker=".", markersize=2)
+    axes.legend(frameon=False, loc="lower left", fontsize=9, markerscale=3)
+    drawing.steps_axis(axes)
+
+
+def _draw_shares(axes: Axes, curves: State) -> str:
+    """How often the head had overshot, by the error that follows. It returns the counts' table."""
+    names = "still near 0", "0.01 to 0.1", "0.1 to 1", "1 or more"
+    counts = np.array([_after_near_zero(curves, *ends) for ends in pairwise(LEVELS)]).sum(axis=2)
+    shares = counts[:, 0] / np.maximum(counts[:, 1], 1)
+    bars = axes.bar(names, shares, color=drawing.BLUE)
+    axes.bar_label(bars, [f"{part:,} of {whole:,}" for part, whole in counts], fontsize=8)
+    axes.set(ylim=(0, 1.08), title="Do OML's relapses follow an overshoot?")
+    axes.set(xlabel=f"Error {ring.PIECE} steps after being near zero", ylabel="Share that overshot")
+    drawing.note(axes, "OML", names, shares)
+    header = f"OML's error {ring.PIECE} steps after being near zero", "times", "with a gain above 1"
+    return table(header, zip(names, counts[:, 1], (f"{x:.1%}" for x in shares), strict=True))

@@ -2,13 +2,11 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from reference.experiments import drawing
 from reference.experiments.beyond.ring_variants import Shuffled, Untruncated
-from reference.experiments.claims import Findings, claim, summary, table
+from reference.experiments.claims import Findings
 from reference.experiments.study import Method, Results, Scaled, Steps, Study, Widths
-from reference.experiments.thesis import as_written, ring
+from reference.experiments.thesis import as_written, outcomes, ring
 from reference.runtime.oml import OML
 
 # A step size at which the head learns enough for the gradient through it to matter.
@@ -17,7 +15,7 @@ PROBLEM = replace(
     ring.PROBLEM,
     stream_settings={"encoding": "standard"},
     settings={"widths": Widths((4,), (16,) * 3, (16,) * 3), **SETTINGS},
-    seeds=Scaled(3, 5, 30),
+    seeds=Scaled(3, 10, 30),
     steps=Steps(4 * ring.PIECE, 600 * ring.PIECE, 4_000_000),
 )
 PLAIN, CARRIED, SHUFFLED = "Truncated (OML)", "Sensitivity carried", "Truncated, states shuffled"
@@ -36,11 +34,9 @@ CURES = {
 def report(results: Results) -> Findings:
     remark = f"Each panel has the same settings, with k = {results.common['k']}."
     figure = ring.panels(results, "Does truncation cause OML's relapses?", remark)
-    late, claims = {name: ring.late_error(curves) for name, curves in results.items()}, []
+    claims = []
     for name, (id, cure) in CURES.items():
-        if {name, PLAIN} <= late.keys():
-            text = f"{cure} cuts the error in the last quarter to under half (log₂ of the ratio)"
-            claims.append(claim(id, text, np.log2(late[name] / late[PLAIN]), below=-1))
-    rows = [(x, summary(late[x], log=True), summary(ring.stray_share(results[x]))) for x in late]
-    notes = [table(("variant", "error, last quarter", "share above 0.01"), rows)]
-    return Findings(figure, claims, notes)
+        if {name, PLAIN} <= results.keys():
+            text = f"{cure} cuts the error in the last quarter to under half"
+            claims.append(outcomes.ends_lower(id, text, results[name], results[PLAIN], factor=0.5))
+    return Findings(figure, claims, ring.notes(results))

@@ -6,10 +6,10 @@ import numpy as np
 
 from reference.experiments import drawing
 from reference.experiments.beyond.ring_variants import Audited
-from reference.experiments.claims import Claim, Findings, claim, mean, summary, table
+from reference.experiments.claims import Claim, Findings, claim, most_runs, spread, table
 from reference.experiments.engine.jobs import Settings, State
 from reference.experiments.study import Results, Study
-from reference.experiments.thesis import as_written, ring
+from reference.experiments.thesis import as_written, outcomes, ring
 
 THESIS, SEQUENTIAL = "m = 50", "sequential"
 LENGTHS = (15, 50, 150, 500)
@@ -35,7 +35,7 @@ def _totals(curves: State) -> State:
     return counts | {
         "cost": counts["verification_steps"] / np.maximum(counts["decided"], 1),
         "harmful_share": counts["harmful"] / np.maximum(counts["accepted"], 1),
-        "late_error": ring.late_error(curves),
+        "late_error": outcomes.late_error(curves),
     }
 
 
@@ -43,7 +43,7 @@ def report(results: Results) -> Findings:
     totals = {rule: _totals(curves) for rule, curves in results.items()}
     caption = (
         f"{ring.sizes(results)} A harmful proposal raises the error on all ten states. Dots are "
-        "single runs; bars are 95% t intervals of the mean (geometric, for the error)."
+        "single runs; the large marks are their medians."
     )
     figure, (row,) = drawing.new_figure("What the verifier lets through", caption, 1, 3, (11, 4.2))
     panels = {
@@ -52,16 +52,13 @@ def report(results: Results) -> Findings:
         "late_error": "Error on all states, last quarter",
     }
     for axes, (name, label) in zip(row, panels.items(), strict=True):
-        log = name == "late_error"
         for rule, total in totals.items():
             colour, marker = (drawing.GREEN, "s") if rule == SEQUENTIAL else (drawing.RED, "o")
             x, y = total["cost"], total[name]
             axes.plot(x, y, ".", color=colour, alpha=0.35)
-            if ends := drawing.interval_of(y, log):
-                axes.vlines(x.mean(), *ends, color=colour)
-            drawing.note(axes, rule, x.mean(), mean(y, log), ends)
+            drawing.note(axes, rule, x.mean(), np.median(y))
             legend = {THESIS: "Fixed m, as in the thesis", SEQUENTIAL: "Sequential test"}.get(rule)
-            axes.plot(x.mean(), mean(y, log), marker, color=colour, label=legend)
+            axes.plot(x.mean(), np.median(y), marker, color=colour, label=legend)
         axes.set(xscale="log", xlabel="Verification steps for a proposal", ylabel=label)
         axes.set_xticks(LENGTHS, map(str, LENGTHS))
         axes.tick_params(axis="x", which="minor", labelbottom=False)
@@ -71,10 +68,7 @@ def report(results: Results) -> Findings:
     if {THESIS, SEQUENTIAL} & totals.keys():
         row[1].legend(frameon=False, loc="lower left")
 
-    rows = [
-        (rule, *(summary(total[name], log=name == "late_error") for name in COLUMNS))
-        for rule, total in totals.items()
-    ]
+    rows = [(rule, *(spread(total[name]) for name in COLUMNS)) for rule, total in totals.items()]
     return Findings(figure, _claims(totals), [table(("rule", *COLUMNS.values()), rows)])
 
 
@@ -90,7 +84,6 @@ def _claims(totals: dict[str, State]) -> list[Claim]:
         claims.append(claim("verifier-sequential-tenth", text, ratio["harmful"], below=0.1))
         text = "It spends no more steps on verification in a run (the ratio)"
         claims.append(claim("verifier-sequential-cost", text, ratio["verification_steps"], below=1))
-        text = "It ends within a factor of 10 of the error at m = 50 (log₁₀ of the ratio)"
-        decades = np.log10(ratio["late_error"])
-        claims.append(claim("verifier-sequential-learns", text, decades, below=1))
+        text = "It ends within a factor of 10 of the error at m = 50"
+        claims.append(most_runs("verifier-sequential-learns", text, ratio["late_error"] < 10))
     return claims

@@ -1,16 +1,13 @@
-"""Learners, rings and a measure that each ask one question about Javed 2020, Chapters 5 and 6."""
+"""Learners and rings that each ask one question about Javed 2020, Chapters 5 and 6."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from reference import forward_mode, mlp, oml, pln, representation
+from reference import forward_mode, mlp, oml, pln
 from reference.backend import Array, to_host
-from reference.experiments.engine.jobs import State
-from reference.experiments.thesis import ring_runs
 from reference.model import Model
 from reference.runtime.lwb import AFTER, BEFORE, LwB
-from reference.runtime.oml import OML
 from reference.runtime.online_head import OnlineHeadLearner
 from reference.runtime.streams import TenStateRing
 from reference.window import Trace
@@ -93,20 +90,3 @@ class Rings(TenStateRing):
     def advance(self, run: int, steps: int) -> tuple[Array, Array]:
         places = self.walk(run, steps)
         return self.all_states[run, places], self.all_targets[run, places]
-
-
-def snapshot_of_health(learner: LwB | OML, stream: TenStateRing, steps: int) -> State:
-    """`ring_runs.snapshot`, and on the ten states: the share of units `dead`, and the mean `gain`.
-
-    One update of the head removes 2 · gain of its error on a state (see `pln.gain`).
-    """
-    result = ring_runs.snapshot(learner, stream, steps)
-    states = np.broadcast_to(stream.all_states, (*learner.runs, *stream.all_states.shape))
-    features = learner.features(states)
-    with np.errstate(all="ignore"):
-        step_size, l1, _ = learner.predictor().rule()
-        gain = pln.gain(features, pln.Rule(to_host(step_size)[:, None], to_host(l1)[:, None]))
-        return result | {
-            "dead": representation.dead_share(features),
-            "gain": gain.mean(axis=(1, 2)),
-        }

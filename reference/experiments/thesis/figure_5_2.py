@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from reference.experiments.claims import Claim, Findings, claim
+from reference.experiments.claims import Claim, Findings, claim, most_runs
 from reference.experiments.engine import measures
 from reference.experiments.engine.jobs import State
 from reference.experiments.study import Probe, Results, Study
-from reference.experiments.thesis import as_written, ring, ring_runs
-from reference.experiments.thesis.ring import NEAR_ZERO, STRAY
+from reference.experiments.thesis import as_written, outcomes, ring, ring_runs
 
 METHODS = {"OML-k5": ring.K5, "OML-k25": ring.K25}
 GRADIENT = Probe(ring_runs.surviving_gradient, {"encoding": ring.ENCODING}, of=["OML-k25"])
@@ -32,18 +31,16 @@ def _claims(curves: dict[str, State]) -> list[Claim]:
     claims = []
     for name, curve in curves.items():
         label, id = METHODS[name].label, f"ring-{name.lower()}"
-        text, lowest = f"{label}, reaches near-zero error (its lowest)", curve["error"].min(axis=1)
-        claims.append(claim(f"{id}-reaches", text, lowest, below=NEAR_ZERO, log=True))
-        text = f"{label}, does not stay there (the share of the last quarter spent above 0.01)"
-        relapses = claim(f"{id}-relapses", text, ring.stray_share(curve), above=STRAY)
-        claims.append(ring.once_there(relapses, curve))
+        reaches = ~np.isnan(outcomes.first_near_zero(curve))
+        claims.append(most_runs(f"{id}-reaches", f"{label}, gets near zero", reaches))
+        text = f"{label}, gets there before its last quarter and does not stay"
+        claims.append(most_runs(f"{id}-relapses", text, outcomes.relapses(curve)))
     if len(curves) == len(METHODS):
         short, long = measures.paired(*curves.values())
         text = "k = 5 learns faster than k = 25 (how many times sooner it is first near zero)"
-        sooner = ring.first_near_zero(long) / ring.first_near_zero(short)
-        sooner[np.minimum(short["error"], long["error"]).min(axis=1) >= NEAR_ZERO] = np.nan
+        sooner = outcomes.first_near_zero(long) / outcomes.first_near_zero(short)
         claims.append(claim("ring-k5-faster", text, sooner, above=1, log=True))
         text = "k = 5 is noisier (the difference in how far log₁₀ of the error moves in 275 steps)"
-        excess = ring.jitter(short) - ring.jitter(long)
+        excess = outcomes.jitter(short) - outcomes.jitter(long)
         claims.append(claim("ring-k5-noisier", text, excess, above=0))
     return claims

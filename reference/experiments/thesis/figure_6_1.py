@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from reference.experiments import drawing
-from reference.experiments.claims import Claim, Findings, adapted, claim
+from reference.experiments.claims import Claim, Findings, adapted, claim, most_runs
 from reference.experiments.engine.jobs import State
 from reference.experiments.study import Results, Study
-from reference.experiments.thesis import as_written, ring, ring_runs
+from reference.experiments.thesis import as_written, outcomes, ring, ring_runs
 
 CONTROL = adapted("a control that the thesis does not have")
 UNVERIFIED = replace(  # It takes what it can of LwB's tuned settings.
@@ -32,18 +32,17 @@ def report(results: Results) -> Findings:
 
 def _claims(curves: dict[str, State]) -> list[Claim]:
     lwb = curves["LwB"]
-    late, stray = ring.late_error(lwb), ring.stray_share(lwb)
-    text = "LwB converges to near zero (its mean error, last quarter)"
-    claims = [claim("ring-lwb-converges", text, late, below=ring.NEAR_ZERO, log=True)]
-    text = "LwB stays there (the share of the last quarter spent above 0.01)"
-    stays = claim("ring-lwb-stays", text, stray, below=ring.STRAY)
-    claims.append(ring.once_there(stays, lwb))
+    converges = outcomes.late_error(lwb) < outcomes.NEAR_ZERO
+    claims = [
+        most_runs("ring-lwb-converges", "LwB's mean error ends near zero", converges),
+        most_runs("ring-lwb-stays", "LwB gets near zero and stays there", outcomes.stays(lwb)),
+    ]
     text = "About 90% of LwB's steps go to verification (by construction)"
     verifying = lwb["verification_steps"][:, -1] / lwb["step"][:, -1]
     claims.append(claim("ring-lwb-verifies", text, verifying, above=0.88, below=0.92))
     for name, curve in curves.items():
         if name != "LwB":
-            text = f"LwB ends with a lower error than {METHODS[name].label} (log₁₀ of their ratio)"
-            beats = claim(f"ring-lwb-beats-{name.lower()}", text, ring.decades(curve, lwb), above=0)
+            text = f"LwB ends with a lower error than {METHODS[name].label}"
+            beats = outcomes.ends_lower(f"ring-lwb-beats-{name.lower()}", text, lwb, curve)
             claims.append(beats.under(CONTROL) if name == "Unverified" else beats)
     return claims

@@ -1,30 +1,27 @@
 """The learners of Javed 2020, Chapters 5 and 6 on the ten-state ring, and their tuning."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from math import ceil
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from reference.backend import Array
 from reference.experiments import drawing
-from reference.experiments.claims import TINY, Claim, Deviations, mean, summary, table
+from reference.experiments.claims import Deviations, mean, spread, table
 from reference.experiments.engine import measures
 from reference.experiments.engine.benchmark import Benchmark
 from reference.experiments.engine.jobs import Settings, State
 from reference.experiments.study import Grid, Method, Online, Results, Scaled, Steps, Tuning, Widths
-from reference.experiments.thesis import as_written, ring_runs
+from reference.experiments.thesis import as_written, outcomes, ring_runs
 from reference.experiments.thesis.as_written import ADAM, BACKTRACKING, BIASES, RATES, RING
+from reference.experiments.thesis.outcomes import NEAR_ZERO
 from reference.runtime.lwb import LwB
 from reference.runtime.oml import OML
 from reference.runtime.streams import TenStateRing
 
-NEAR_ZERO = 0.01
-"""An error on all states below this is near zero. Predicting 0 has an error of 1.6."""
-STRAY = 0.05
-"""A run *stays* near zero if it is above for less than this share of its last quarter."""
 PIECE = 275
 """Steps between snapshots of the error: whole cycles of every learner here."""
 DECAY = 0.995
@@ -35,7 +32,7 @@ BLOWN_UP = 3 * measures.CAP
 COLUMNS = 5
 HOW_DRAWN = (
     f"The error is taken every {PIECE} steps and decays by {DECAY} a step. Grey: single runs. "
-    f"Colour: their geometric mean and its 95% t interval. Dotted: near zero, {NEAR_ZERO}."
+    f"Colour: their median. Dotted: near zero, {NEAR_ZERO}."
 )
 
 RATE: Grid = {"learning_rate": RATES}
@@ -67,12 +64,10 @@ WIDTHS = Widths((8,) * 2, (32,) * 5, RING.widths)
 STEPS = Steps(16 * PIECE, 1600 * PIECE, RING.steps)
 
 
-def deviations(results: Results) -> Deviations:
-    """How the runs differ from the thesis's."""
-    runs = [results.runs[name] for name in results.ours]
-    of_methods = Deviations.of_all(as_written.RING.deviations(each, ALLOWED) for each in runs)
-    is_tuned = any(each.tuned for each in runs)
-    return as_written.of_tuning(results.scale) | of_methods if is_tuned else of_methods
+def deviations_of(results: Results, name: str) -> Deviations:
+    """How one method's runs differ from the thesis's."""
+    own = RING.deviations(results.runs[name], ALLOWED)
+    return as_written.of_tuning(results.scale) | own if results.runs[name].tuned else own
 
 
 PROBLEM = Online(
@@ -85,8 +80,8 @@ PROBLEM = Online(
     steps=STEPS,
     piece=PIECE,
     measure=ring_runs.snapshot,
-    score=lambda curves: float(mean(late_error(curves), log=True)),
-    deviations=deviations,
+    score=lambda curves: float(mean(outcomes.late_error(curves), log=True)),
+    deviations=lambda results: Deviations.of_all(deviations_of(results, x) for x in results.ours),
     is_rounded=Scaled(False, False, True),
 )
 
@@ -115,47 +110,6 @@ def lwb_with(colour: str, **fixed: Any) -> Method:
     return replace(LWB, fixed=fixed, colour=colour)
 
 
-def last_quarter(curves: State) -> Array:
-    """The snapshots of the error in the last quarter of each run, (R, snapshots)."""
-    return curves["error"][:, curves["step"][0] > 0.75 * curves["step"][0, -1]]
-
-
-def late_error(curves: State) -> Array:
-    return last_quarter(curves).mean(axis=1)
-
-
-def decades(curves: State, others: State) -> Array:
-    """log₁₀ of the ratio of their late errors, on the seeds that both have."""
-    return np.log10(np.divide(*map(late_error, measures.paired(curves, others))))
-
-
-def accepted_share(curves: State) -> Array:
-    return curves["accepted"][:, -1] / np.maximum(curves["decided"][:, -1], 1)
-
-
-def stray_share(curves: State) -> Array:
-    return (last_quarter(curves) > NEAR_ZERO).mean(axis=1)
-
-
-def once_there(staying: Claim, curves: State) -> Claim:
-    """A claim on staying near zero, which only a run that got there in time can test."""
-    if (first_near_zero(curves) <= 0.75 * curves["step"][0, -1]).all():
-        return staying
-    return staying.withheld("not every run is near zero before its last quarter")
-
-
-def first_near_zero(curves: State) -> Array:
-    """The step at which each run's error is first near zero, (R,). If it never is, the last."""
-    steps = curves["step"]
-    return np.where(curves["error"] < NEAR_ZERO, steps, steps[:, -1:]).min(axis=1)
-
-
-def jitter(curves: State) -> Array:
-    """The mean change in the error from one snapshot to the next, in factors of 10, (R,)."""
-    logs = np.log10(np.maximum(curves["error"], TINY))
-    return abs(np.diff(logs, prepend=logs[:, :1])).mean(axis=1)
-
-
 def running_error(curves: State) -> Array:
     """The snapshots, smoothed as if each held for all the steps since the one before."""
     smooth = curves["error"].copy()
@@ -182,62 +136,58 @@ BENCHMARK = Benchmark(
     curve=lambda curves: (curves["step"][0], running_error(curves)),
     curve_name="Squared error on all ten states",
     limits=LIMITS,
-    final=late_error,
+    final=outcomes.late_error,
     final_name="Error, last quarter",
     log=True,
 )
 
 
-def panels(
-    results: Results, title: str, remark: str = "", labels: Mapping[str, str] | None = None
-) -> Figure:
-    """A panel for each method: single runs in grey, under their geometric mean and its interval."""
+def panel(axes: Axes, results: Results, name: str, remark: str = "") -> None:
+    """A method's single runs in grey, under their median. The remark follows its name."""
+    (x, runs), label = BENCHMARK.curve(results[name]), results.label(name)
+    top = BLOWN_UP if results.common["encoding"] == "raw" else LIMITS[1]
+    axes.plot(x, runs.T, color="#9A9A9A", linewidth=0.3, alpha=0.5, zorder=0)
+    drawing.curve(
+        axes, x, np.median(runs, axis=0), label, color=results.colour(name), linewidth=0.8
+    )
+    axes.axhline(NEAR_ZERO, color=drawing.BLACK, linestyle=":", linewidth=1)
+    axes.set(yscale="log", title=label + remark, xlim=(0, x[-1]), ylim=(LIMITS[0], top))
+    drawing.steps_axis(axes)
+    if (place := axes.get_subplotspec()) and place.is_first_col():
+        axes.set_ylabel(BENCHMARK.curve_name)
+
+
+def panels(results: Results, title: str, remark: str = "") -> Figure:
+    """A `panel` for each method."""
     rows = ceil(len(results) / COLUMNS)
     columns = ceil(len(results) / rows)
     caption = f"{sizes(results)} {HOW_DRAWN} {remark}".strip()
     size = max(9, 7 + columns), 4.6 + 3 * (rows - 1)
     figure, grid = drawing.new_figure(title, caption, rows, columns, size, sharey=True)
-    for axes, (name, curves) in zip(grid.flat, results.items(), strict=False):
-        (x, runs), label = BENCHMARK.curve(curves), (labels or {}).get(name, results.label(name))
-        axes.plot(x, runs.T, color="#9A9A9A", linewidth=0.35, alpha=0.7, zorder=0)
-        drawing.band(axes, x, runs, label, results.colour(name), log=True, linewidth=0.8)
-        axes.axhline(NEAR_ZERO, color=drawing.BLACK, linestyle=":", linewidth=1)
-        axes.set(yscale="log", title=label, xlim=(0, x[-1]), ylim=LIMITS)
-        drawing.steps_axis(axes)
-    if results.common["encoding"] == "raw":
-        grid[0, 0].set_ylim(top=BLOWN_UP)
+    for axes, name in zip(grid.flat, results, strict=False):
+        panel(axes, results, name)
     BENCHMARK.make_room(grid[0, 0], (results[name] for name in results.guests))
     for axes in grid.flat[len(results) :]:
         axes.set_visible(False)
-    for axes in grid[:, 0]:
-        axes.set_ylabel(BENCHMARK.curve_name)
     return figure
 
 
 def notes(results: Results) -> tuple[str, str]:
-    """A table of each method's errors and settings."""
-    header = (
-        "method",
-        "first near zero, step",
-        "lowest error",
-        "last quarter: mean",
-        "highest",
-        "share above 0.01",
-        "settings",
-    )
-    rows = [
-        (
-            results.label(name),
-            summary(first_near_zero(curve), log=True),
-            summary(curve["error"].min(axis=1), log=True),
-            summary(late_error(curve), log=True),
-            summary(last_quarter(curve).max(axis=1), log=True),
-            summary(stray_share(curve)),
-            as_written.describe(results.runs[name]),
+    """A table of each method's outcomes, errors and settings."""
+    rows = []
+    for name, curves in results.items():
+        first, late = outcomes.first_near_zero(curves), outcomes.last_quarter(curves)
+        first, blown_up = first[~np.isnan(first)], curves["error"][:, -1] >= measures.CAP
+        counts = len(late), len(first), outcomes.stays(curves).sum(), blown_up.sum()
+        errors = np.median(late, axis=1), late.mean(axis=1), late.max(axis=1)
+        spreads = map(spread, (first, *errors, outcomes.stray_share(curves)))
+        rows.append(
+            (results.label(name), *counts, *spreads, as_written.describe(results.runs[name]))
         )
-        for name, curve in results.items()
-    ]
+    of_counts = "runs", "get near zero", "stay", "end blown up"
+    of_late = "last quarter: median error", "mean", "highest", "share above 0.01"
+    header = "method", *of_counts, "first near zero, step", *of_late, "settings"
     return table(header, rows), (
-        "Steps and errors are geometric means over the runs. A run that is never near zero counts "
-        "with its last step."
+        "A cell has the median of the runs, and then the least and the most. An error of "
+        f"{measures.CAP:g} stands for that or more, and has *blown up*."
     )

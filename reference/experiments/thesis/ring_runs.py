@@ -65,8 +65,14 @@ def surviving_gradient(learner: OML, encoding: str) -> State:
 
 
 def snapshot(learner: Learner, stream: TenStateRing, steps: int) -> State:
-    """Run on, then take the `error` on all states and, of LwB, its statistics so far."""
+    """Run on, then take the `error` on all states and, of LwB, its statistics so far.
+
+    `overshot` is whether any of these steps had a gain above 1, or would have but for the guard.
+    """
+    watched = learner.health.overshot_at if isinstance(learner, Learner) else np.zeros(learner.runs)
+    first, watched[...] = watched.copy(), -1  # A learner notes only its first overshoot.
     learner.run(*stream.take(steps))
+    overshot, watched[...] = watched >= 0, np.where(first >= 0, first, watched)
     counts = learner.statistics if isinstance(learner, LwB) else {}
     error = error_on_all_states(learner, stream.all_states, stream.all_targets)
-    return {"error": error} | {name: np.array(count) for name, count in counts.items()}
+    return {"error": error, "overshot": overshot} | {x: np.array(n) for x, n in counts.items()}
