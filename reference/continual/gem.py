@@ -8,14 +8,28 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.optimize import nnls
 
 from reference.backend import Array
-from reference.continual import quadratic
 from reference.continual.baselines import FineTuning
 from reference.continual.classifier import Examples, join
 from reference.runtime import checks
 from reference.runtime.npz import Saved
 from reference.runtime.settings import adjustable
+
+
+def minimize(matrix: Array, linear: Array, bound: float) -> Array:
+    """argmin ½ vᵀQv + cᵀv over v ≥ bound.  Q: (m, m), positive semi-definite; c in its range.
+
+    With Q = AᵀA, this is non-negative least squares in v − bound.
+    """
+    scale = np.sqrt(matrix.diagonal())  # So that a short gradient is not taken for rounding.
+    scale[scale == 0] = 1
+    values, vectors = np.linalg.eigh(matrix / np.outer(scale, scale))
+    kept = values > 10 * len(values) * np.finfo(float).eps
+    roots, slopes = np.sqrt(values * kept), (linear + bound * matrix.sum(axis=1)) / scale
+    goal = np.divide(-slopes @ vectors, roots, out=np.zeros_like(roots), where=kept)
+    return bound + nnls((vectors * roots).T, goal, maxiter=100 * len(goal))[0] / scale
 
 
 def multipliers(gradient: Array, memory_gradients: Array, margin: float, ridge: float) -> Array:
@@ -25,7 +39,7 @@ def multipliers(gradient: Array, memory_gradients: Array, margin: float, ridge: 
     """
     gram = (memory_gradients @ memory_gradients.T).astype(float)
     overlaps = (memory_gradients @ gradient).astype(float)
-    v = quadratic.minimize(gram + ridge * np.eye(len(gram)), overlaps, margin)
+    v = minimize(gram + ridge * np.eye(len(gram)), overlaps, margin)
     return v.astype(gradient.dtype)
 
 

@@ -117,11 +117,11 @@ def test_without_scikit_learn_one_line_says_what_to_install(monkeypatch, tmp_pat
     assert "oml-reference[continual]" in line
 
 
-def test_the_methods_import_nothing_but_numpy():
+def test_the_methods_import_nothing_but_numpy_and_scipy():
     code = (
         "import pkgutil, sys, reference.continual as c\n"
         "for m in pkgutil.iter_modules(c.__path__): __import__('reference.continual.' + m.name)\n"
-        "print(*{'scipy', 'sklearn', 'matplotlib', 'autograd', 'torch'} & set(sys.modules))"
+        "print(*{'sklearn', 'matplotlib', 'autograd', 'torch'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
 
