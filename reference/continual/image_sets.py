@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 IDX_NAME = re.compile(
@@ -31,6 +31,18 @@ class ImageSet(NamedTuple):
         return next(filter(None, self.files))
 
 
+def is_hidden(name: PurePath) -> bool:
+    """Whether a relative path goes through what a file manager or a notebook leaves behind."""
+    return any(part.startswith(".") or part == "__MACOSX" for part in name.parts)
+
+
+def search(folder: Path, *patterns: str) -> list[Path]:
+    """What matches in a folder and up to two folders below it, nearest first, unless hidden."""
+    places = ("*/" * depth + pattern for depth in range(3) for pattern in patterns)
+    found = (path for place in places for path in sorted(folder.glob(place)))
+    return [path for path in found if not is_hidden(path.relative_to(folder))]
+
+
 def find(path: Path) -> list[ImageSet]:
     """The sets in a folder and up to two folders below it, or the one that a file belongs to."""
     if path.is_file():
@@ -44,9 +56,8 @@ def find(path: Path) -> list[ImageSet]:
         return [found for found in copies if path in found.files] or copies[:1]
     if not path.is_dir():
         raise NotADirectoryError(f"{path} is not a folder")
-    sets = _group([file for depth in range(3) for file in path.glob("*/" * depth + "*idx*")])
-    keras = [file for depth in range(3) for file in sorted(path.glob("*/" * depth + "mnist.npz"))]
-    sets += [found for file in keras if file.is_file() for found in find(file)]
+    sets = _group(search(path, "*idx*"))
+    sets += [found for file in search(path, "mnist.npz") if file.is_file() for found in find(file)]
     if not sets:
         raise FileNotFoundError(f"{path} has no {PARTS[0]}, gzipped or not, and no mnist.npz")
     return sets

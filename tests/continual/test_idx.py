@@ -141,6 +141,13 @@ def test_kerass_file_is_read_or_its_fault_is_named(tmp_path, replaced, message):
         read_folder(tmp_path)
 
 
+@pytest.mark.parametrize("hidden", [".Trash", "__MACOSX", "raw/.ipynb_checkpoints"])
+def test_a_hidden_set_is_read_only_if_it_is_named(tmp_path, hidden):
+    shown, other = write(tmp_path / "a"), write(tmp_path / hidden, seed=1)
+    np.testing.assert_equal(list(read_folder(tmp_path)), shown)
+    np.testing.assert_equal(list(read_folder(tmp_path / hidden)), other)
+
+
 def test_stray_files_do_not_hide_the_one_whole_set(tmp_path):
     written = write(tmp_path / "whole", prefix="qmnist-")
     write(tmp_path / "partial", seed=1)

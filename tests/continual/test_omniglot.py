@@ -89,6 +89,30 @@ def test_what_file_managers_make_of_the_download_reads_the_same(tmp_path):
 
 
 @both_layouts
+def test_hidden_folders_are_skipped_unless_they_are_named(tmp_path, write):
+    litter = {
+        ONE.replace("0004_07", ".ipynb_checkpoints/0004_07-checkpoint"): FILES[ONE],
+        f"{BACKGROUND}/__MACOSX/Alphabet_(1)/character01/._.DS_Store": b"\0\5",
+    }
+    zipped(tmp_path / ".cache/.Trash", {})
+    littered = write(tmp_path / ".cache/set", FILES | litter).parent
+    assert omniglot.read(littered)[2] == omniglot.read(write(tmp_path / "plain"))[2]
+
+
+def test_linked_alphabets_are_read_once_even_in_a_loop(tmp_path):
+    whole = unpacked(tmp_path / "whole")
+    for alphabet in whole.glob("*/*"):
+        (link := tmp_path / "links" / alphabet.relative_to(whole)).parent.mkdir(0o777, True, True)
+        try:
+            link.symlink_to(alphabet)
+        except OSError:
+            pytest.skip("making a link needs a privilege on Windows")
+    expected = omniglot.read(whole)[2]
+    (link / "back").symlink_to(link.parent)
+    assert omniglot.read(tmp_path / "links")[2] == expected
+
+
+@both_layouts
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -5,12 +5,13 @@ Characters are (classes, 20 drawings, 28, 28), with ink at 1 and paper at 0.
 
 import hashlib
 import io
+import os
 import sys
 import warnings
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from multiprocessing import parent_process
 from pathlib import Path, PurePath
@@ -20,6 +21,7 @@ import numpy as np
 from PIL import Image
 
 from reference.backend import Array
+from reference.continual.image_sets import is_hidden, search
 from reference.runtime.checkpoint import DAMAGE
 
 OFFICIAL = "ed224c6eac86ff74f868"
@@ -37,8 +39,7 @@ def find(path: Path, part: str) -> Path | None:
     if path.stem == part and path.exists():
         return path
     folder = path.parent if path.stem in PARTS else path
-    patterns = ("*/" * depth + name for depth in range(3) for name in (f"{part}.zip", part))
-    return next((found for pattern in patterns for found in sorted(folder.glob(pattern))), None)
+    return next(iter(search(folder, f"{part}.zip", part)), None)
 
 
 def is_in(path: Path) -> bool:
@@ -93,10 +94,7 @@ def _images(source: Path) -> Iterator[tuple[PurePath, Image.Image]]:
     name = source
     try:
         if source.is_dir():
-            for name in source.rglob("character[0-9][0-9]"):
-                if not any(name.glob("*.png")):
-                    raise ValueError("its drawings are missing")
-            for name in _pictures(list(source.rglob("*"))):
+            for name in _pictures(source, _walk(source)):
                 with name.open("rb") as file:
                     yield name, _decode(file)
             return
@@ -104,16 +102,29 @@ def _images(source: Path) -> Iterator[tuple[PurePath, Image.Image]]:
             raise ValueError(f"it is larger than {MOST_ZIP_BYTES:,} bytes")
         with zipfile.ZipFile(source) as archive:
             members = {Path(f"{source}/{member}"): member for member in archive.namelist()}
-            for name in _pictures(list(members)):
+            for name in _pictures(source, members):
                 with archive.open(members[name]) as member:
                     yield name, _decode(member)
     except UNREADABLE as error:
         raise ValueError(f"cannot read {name}: {error}") from None
 
 
-def _pictures(names: list[Path]) -> list[Path]:
-    """Without what a file manager adds, such as macOS's ._0001_01.png."""
-    found = [name for name in names if name.suffix == ".png" and not name.name.startswith(".")]
+def _walk(source: Path) -> Iterator[Path]:
+    """Every file below a folder. Links are followed, but into no folder twice."""
+    seen = set()
+    for root, inside, names in os.walk(source, followlinks=True):
+        inside.sort()
+        if (folder := Path(root)).resolve() in seen or is_hidden(folder.relative_to(source)):
+            inside.clear()
+            continue
+        seen.add(folder.resolve())
+        if folder.match("character[0-9][0-9]") and not any(folder.glob("*.png")):
+            raise ValueError(f"{folder.relative_to(source)}: its drawings are missing")
+        yield from (folder / name for name in names)
+
+
+def _pictures(source: Path, names: Iterable[Path]) -> list[Path]:
+    found = [x for x in names if x.suffix == ".png" and not is_hidden(x.relative_to(source))]
     if len(found) > MOST_IMAGES:
         raise ValueError(f"it has more than {MOST_IMAGES:,} images")
     return sorted(found, key=lambda name: name.parts)
