@@ -78,6 +78,9 @@ class Classifier(ABC):
         if name == "dtype":
             self._convert()
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(settings.from_file(type(self), state))
+
     def __copy__(self) -> Self:
         """Even a shallow copy must learn apart from its original."""
         return copy.deepcopy(self)

@@ -17,7 +17,7 @@ from reference.runtime.settings import adjustable
 
 
 def distillation_gradient(logits: Array, recorded: Array, temperature: float) -> Array:
-    """The gradient in z of  −(1/k) Σ q · log p,  which is  (p − q) / (k T).
+    """The gradient in z of  D = −(1/k) Σ q · log p,  which is  (p − q) / (k T).
 
     p = softmax(z / T) is the student and q = softmax(z_old / T) the teacher, each (k, classes).
     """
@@ -27,10 +27,21 @@ def distillation_gradient(logits: Array, recorded: Array, temperature: float) ->
 
 @dataclass(eq=False, kw_only=True)
 class LwF(FineTuning):
-    """Descends the new task's loss plus λ times each old head's distillation loss, with no T²."""
+    """Descends the new task's loss L and the distillation losses D, with λ for `strength`.
+
+    With separate heads the loss is Li and Hoiem's:  L + λ Σ D,  over the old heads. With one head
+    it is van de Ven and Tolias's (2018), on task t with C classes so far:
+
+        L / t + (1 − 1/t) λ T² D / C.
+
+    There the student's softmax covers all C, and the teacher gives the new ones a probability of
+    0. Without `distil_all`, the old classes are one of Li and Hoiem's heads, so nothing keeps
+    the new classes' logits below theirs.
+    """
 
     strength: float = adjustable(1.0, checks.number)
     temperature: float = adjustable(2.0, checks.positive)
+    distil_all: bool = adjustable(True, checks.flag, former=False)
 
     def train(self, task: Examples) -> None:
         recorded = predictor.outputs(self.network, task.inputs)
@@ -41,14 +52,20 @@ class LwF(FineTuning):
     def gradient(self, batch: Examples, recorded: Array) -> Array:
         """Of the whole loss, given the logits that the old network gave this batch."""
         activations = predictor.forward(self.network, batch.inputs)
-        logits = activations[-1]
+        logits, t = activations[-1], len(self.classes)
+        old, seen = np.any(self.classes[:-1], axis=0), np.any(self.classes, axis=0)
         grad_logits = self.logit_gradient(logits, batch)
-        for head in self.old_heads():
-            pull = distillation_gradient(logits[:, head], recorded[:, head], self.temperature)
-            grad_logits[:, head] += self.strength * pull
-        return predictor.backward(self.network, activations, grad_logits)
 
-    def old_heads(self) -> Array:
-        """The classes of each earlier task, or of them all together if they share one head."""
-        old = self.classes[:-1]
-        return old if self.separate_heads or not len(old) else np.any(old, axis=0, keepdims=True)
+        def pull(student: Array, teacher: Array) -> Array:
+            restricted = losses.restrict(logits, student), losses.restrict(recorded, teacher)
+            return self.strength * distillation_gradient(*restricted, self.temperature)
+
+        if self.separate_heads or t == 1:
+            for head in self.classes[:-1]:
+                grad_logits += pull(head, head)
+        elif self.distil_all:
+            weight = (1 - 1 / t) * self.temperature**2 / int(seen.sum())
+            grad_logits = grad_logits / t + weight * pull(seen, old)
+        else:
+            grad_logits += pull(old, old)
+        return predictor.backward(self.network, activations, grad_logits)

@@ -10,13 +10,17 @@ from tests.continual.oracle import blobs, quickly, rngs
 
 
 @pytest.mark.parametrize(
-    ("separate", "old_heads", "first"),
-    [(True, [slice(0, 2), slice(2, 4)], 4), (False, [slice(0, 4)], 0)],
+    ("settings", "old_heads", "first"),
+    [
+        ({"separate_heads": True}, [slice(0, 2), slice(2, 4)], 4),
+        ({"distil_all": False}, [slice(0, 4)], 0),
+        ({}, [], 0),
+    ],
 )
 @quickly
 @given(rngs)
-def test_the_whole_gradient_matches_the_oracles(separate, old_heads, first, rng):
-    learner = lwf.LwF(6, n_classes=7, widths=(4,), separate_heads=separate, strength=3, rng=rng)
+def test_the_whole_gradient_matches_the_oracles(settings, old_heads, first, rng):
+    learner = lwf.LwF(6, n_classes=7, widths=(4,), strength=3, rng=rng, **settings)
     for classes in [0, 1], [2, 3], [4, 5]:
         learner.learn(*(task := blobs(rng, classes, count=5)))
     (x, labels), recorded = task, rng.normal(size=(5, 7))
@@ -27,6 +31,10 @@ def test_the_whole_gradient_matches_the_oracles(separate, old_heads, first, rng)
         for head in old_heads:
             teacher = np.exp(oracle.log_probabilities(recorded[:, head] / 2))
             total = total - 3 * anp.sum(teacher * oracle.log_probabilities(z[:, head] / 2)) / 5
+        if not settings:  # The third task, with six classes so far, of which four are old.
+            teacher = np.exp(oracle.log_probabilities(recorded[:, :4] / 2))
+            each = -np.pad(teacher, ((0, 0), (0, 2))) * oracle.log_probabilities(z[:, :6] / 2)
+            return total / 3 + 2 / 3 * 3 * 2**2 * anp.mean(each)
         return total
 
     gradient = learner.gradient(Examples(x, labels, np.full(5, 2)), recorded)

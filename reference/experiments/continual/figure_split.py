@@ -28,36 +28,41 @@ Ven and Tolias's (2018), from 2,000 steps a task, or about 21 epochs."""
 COMMON = {"data": reporting.IMAGES, "sequence": "split", "samples": None}
 COMMON |= {"n_tasks": Scaled(2, 5, 5), "widths": Widths((8,), (100, 100), (400, 400))}
 COMMON |= {"batch_size": Scaled(32, 32, 128), "epochs": Scaled(1, 10, 4)}
-MEMORIES, MORE_EPOCHS = Scaled(5, 20, 220), Scaled(1, 30, 30)
+MEMORIES = Scaled(5, 20, 220)
 RATES = {"learning_rate": (1e-4, 3e-4, 1e-3, 3e-3, 1e-2)}
 FEWER = {"learning_rate": (3e-4, 1e-3, 3e-3)}
 DEPARTURES = (
-    "the true Fisher information, and our own strengths for EWC and LwF",
-    "a VAE for generative replay, which has more epochs where the task is not given",
+    "the true Fisher information, and our own strength for task-incremental EWC",
+    "Glorot's initialisation",
+    "a VAE for generative replay",
 )
 
 
 def _methods(scenario: str) -> dict[str, Method]:
     """At full size nothing is tuned. The rates and the 1,100 memories are Hsu et al.'s.
 
-    Their λ is for another Fisher. Ours is where van de Ven 2025 finds the true Fisher's plateau.
-    Generative replay's epochs were chosen on held-out training images.
+    So is EWC's λ where the task is not given: their 600 lacks the ½. Where it is, λ is on the
+    plateau that van de Ven 2025 finds for the true Fisher.
     """
     heads = {"separate_heads": scenario == "task"}
     gem = {**heads, "optimizer": "sgd", "memories": MEMORIES}
-    generative = {**heads, "latent": Scaled(2, 10, 100)}
-    if scenario == "class":  # Only then must the made-up images be good.
-        generative["epochs"] = MORE_EPOCHS
+    generative, lwf = {**heads, "latent": Scaled(2, 10, 100)}, dict[str, object](heads)
+    if scenario == "class":  # Only then does van de Ven and Tolias's protocol matter.
+        generative["epochs"], lwf["epochs"] = Scaled(1, 30, 21), Scaled(1, 10, 21)
+        lwf["sequence"] = Scaled("split", "split", "shuffled split")
     methods = {
         "Fine-tuning": Method(FineTuning, heads, RATES),
         "GEM": Method(GEM, gem, {"learning_rate": (0.003, 0.01, 0.03, 0.1, 0.3)}),
         "EWC": Method(EWC, heads, {**FEWER, "strength": (1e2, 1e3, 1e4, 1e5)}),
-        "LwF": Method(LwF, heads, {**FEWER, "strength": (0.3, 1, 3, 10)}),
+        "LwF": Method(LwF, lwf, {**FEWER, "strength": (0.3, 1, 3, 10)}),
         REPLAY[0]: Method(Rehearsal, {**heads, "memories": MEMORIES.map(lambda n: 5 * n)}, RATES),
         REPLAY[1]: Method(GenerativeReplay, generative, {"learning_rate": (1e-3, 3e-3, 1e-2)}),
         "Joint": Method(Joint, heads, RATES),
     }
-    full = {"GEM": {"learning_rate": 0.01}, "EWC": {"strength": 1e4}}
+    full = {
+        "GEM": {"learning_rate": 0.01},
+        "EWC": {"strength": 1e4 if scenario == "task" else 1200},
+    }
     return {
         f"{scenario}/{name}": reporting.at_full_size(method, None, **full.get(name, {}))
         for name, method in methods.items()
@@ -65,16 +70,21 @@ def _methods(scenario: str) -> dict[str, Method]:
 
 
 METHODS = _methods("task") | _methods("class")
-STUDY = reporting.study("split", sequences.run, COMMON, METHODS, DEPARTURES, Scaled(1, 5, 3), 3)
+STUDY = reporting.study(
+    "split", sequences.run, COMMON, METHODS, DEPARTURES, Scaled(1, 15, 3), 3, uneven=True
+)
 
 
 def report(results: Results) -> Findings:
     common = results.common
+    longer = " Class-incremental generative replay has 30."
+    if results.scale == "thesis":
+        longer = " Class-incremental LwF and generative replay have 21, and LwF shuffled classes."
     caption = (
         f"The classes of {images.describe(common['data'])}, dealt into tasks. A "
-        f"{drawing.network(common['widths'])} MLP; epochs a task: {common['epochs']}, or "
-        f"{results.at(MORE_EPOCHS)} for class-incremental generative replay. GEM uses plain "
-        f"descent and the others Adam. {reporting.runs(results)}"
+        f"{drawing.network(common['widths'])} MLP. Epochs a task: {common['epochs']}."
+        f"{longer * (results.scale != 'smoke')} GEM uses plain descent and the others Adam. "
+        f"{reporting.runs(results)}"
     )
     figure, (panels,) = drawing.new_figure("Split images", caption, columns=2, size=(10, 4.4))
     claims, tables = [], []

@@ -41,6 +41,7 @@ def study(
     departures: Sequence[str] = (),
     seeds: Count = 3,
     tuning_seeds: int = 1,
+    uneven: bool = False,
 ) -> Study:
     """Of a paper's experiment, which it departs from in these ways, and by its scale and images."""
 
@@ -55,9 +56,8 @@ def study(
 
     sizes = Scaled(1, seeds, seeds), Scaled(1, tuning_seeds, 1)
     methods = {x: replace(methods[x], colour=BASELINES.get(x.split("/")[-1], "")) for x in methods}
-    return Study(
-        Problem(name, function, common, *sizes, deviations=deviations), methods, departures
-    )
+    problem = Problem(name, function, common, *sizes, deviations=deviations)
+    return Study(problem, methods, departures, uneven=uneven)
 
 
 def at_full_size(method: Method, grid: Grid | None = None, **settings: float) -> Method:
@@ -103,7 +103,9 @@ def sparsity(axes: Axes, results: Results) -> dict[str, Array]:
 
 def runs(results: Results) -> str:
     """The end of a caption."""
-    return f"Seeds: {results.seeds}. Bands are 95% t intervals."
+    most = max(each.seeds for each in results.runs.values())
+    seeds = f"{results.seeds} to {most}" if most > results.seeds else most
+    return f"Seeds: {seeds}. Bands are 95% t intervals."
 
 
 def metrics_table(
@@ -150,12 +152,18 @@ def margins(
     what: str,
     lower: bool = False,
 ) -> list[Claim]:
-    """For each pair that was run, that the first has the higher value, or the `lower` one."""
+    """For each pair that was run, that the first has the higher value, or the `lower` one.
+
+    Only the seeds that both have count.
+    """
     return [
         claim(
             slug(f"{results.name} {first} beats {second}"),
             f"{first} beats {second} in {what} (the margin)",
-            (values[first] - values[second]) * (-1 if lower else 1),
+            [
+                b - a if lower else a - b
+                for a, b in zip(values[first], values[second], strict=False)
+            ],
             above=0,
         )
         for first, second in pairs

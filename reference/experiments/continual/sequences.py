@@ -46,6 +46,15 @@ def split(
     return tasks
 
 
+def shuffled_split(
+    train: Labelled, test: Labelled, n_tasks: int, samples: int | None, rng: np.random.Generator
+) -> list[Task]:
+    """The same, after the classes have been given each other's labels at random."""
+    labels = rng.permutation(train.labels.max() + 1)
+    train, test = (part._replace(labels=labels[part.labels]) for part in (train, test))
+    return split(train, test, n_tasks, samples, rng)
+
+
 def accuracy(learner: Classifier, task: Task, number: int, rivals: Array) -> float:
     """On a task's test set, choosing among its classes and those in the mask `rivals`.
 
@@ -62,7 +71,7 @@ def run(
 ) -> State:  # fmt: skip
     """Test on every task after each. From where a run diverges, its scores are 0."""
     train, test = images.load(data)
-    build = {"permuted": permuted, "split": split}[sequence]
+    build = {"permuted": permuted, "split": split, "shuffled split": shuffled_split}[sequence]
     tasks = build(train, test, n_tasks, samples, np.random.default_rng((seed, 0)))
     n_inputs, n_classes = train.images[0].size, train.labels.max() + 1
     settings |= {"n_classes": n_classes, "dtype": "float32", "rng": (seed, 1)}
