@@ -19,9 +19,16 @@ class Shallow(NamedTuple):
     trace: Array  # H: (n, d), which stands for ∂Wⱼ/∂Uᵢⱼ. Backprop leaves it alone.
 
 
+def initialize(n_inputs: int, width: int, rng: np.random.Generator) -> Shallow:
+    """As in the authors' code, U and W are drawn from N(0, 1). d is `width` and one for a bias."""
+    incoming = rng.normal(size=(n_inputs, width + 1))
+    return Shallow(incoming, rng.normal(size=width + 1), np.zeros_like(incoming))
+
+
 def forward(network: Shallow, x: Array, target: float) -> tuple[Array, float]:
-    """φ, (d,), and the error  δ = y − W · φ."""
+    """φ, (d,), whose last entry is held at 1, and the error  δ = y − W · φ."""
     features = np.tanh(x @ network.incoming)
+    features[-1] = 1
     return features, target - network.head @ features
 
 

@@ -5,58 +5,63 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reference.beyond.continual_backprop import MATURITY, Renewing
-from reference.mlp import Network
 from tests.continual import oracle
 from tests.continual.oracle import close, quickly, rngs
 
-SIZES = 3, 4, 1
 
-
-def learner_and_sample(rng, **settings):
-    learner = Renewing(Network(rng.normal(size=(2, 21)), SIZES), rng, **settings)
-    return learner, (rng.normal(size=(2, 1, 3)), rng.normal(size=(2, 1, 1)))
+def parameters(learner):
+    """Each run's, as the oracle lays them out."""
+    return np.vstack([*learner.incoming, learner.bias, learner.head, learner.offset]).T
 
 
 @quickly
 @given(rngs, st.booleans())
 def test_each_run_descends_its_own_squared_error(rng, hidden_learns):
-    learner, sample = learner_and_sample(rng, learning_rate=0.1, hidden_learns=hidden_learns)
-    before, errors = learner.network.flat.copy(), learner.step(*sample)
+    learner = Renewing(3, 4, 2, rng, learning_rate=0.1, hidden_learns=hidden_learns)
+    learner.bias[...], learner.offset[...] = rng.normal(size=(4, 2)), rng.normal(size=2)
+    inputs, targets = rng.normal(size=(3, 2)), rng.normal(size=2)
+    before, errors = parameters(learner), learner.step(inputs, targets)
 
-    def loss(flat, x, y):
-        return oracle.squared_error(oracle.outputs(flat, SIZES, x), y)
+    def loss(flat, run):
+        return oracle.squared_error(oracle.outputs(flat, (3, 4, 1), inputs.T[run]), targets[[run]])
 
-    for flat, x, y, error, after in zip(before, *sample, errors, learner.network.flat, strict=True):
-        moves = (np.arange(21) >= 16) | hidden_learns
-        close(error, loss(flat, x, y))
-        close(after, flat - 0.1 * moves * autograd.grad(loss)(flat, x, y))
+    moves = (np.arange(21) >= 16) | hidden_learns
+    for run, (flat, after) in enumerate(zip(before, parameters(learner), strict=True)):
+        close(errors[run], loss(flat, run))
+        close(after, flat - 0.1 * moves * autograd.grad(loss)(flat, run))
 
 
-@pytest.mark.parametrize(("by_contribution", "weakest"), [(False, 1), (True, 2)])
-def test_the_weakest_unit_is_replaced_once_mature_and_then_has_no_say(by_contribution, weakest):
-    learner, sample = learner_and_sample(
-        np.random.default_rng(0),
-        learning_rate=0,
-        replacement_rate=0.25,
-        by_contribution=by_contribution,
+@pytest.mark.parametrize(("continual", "weakest", "offset"), [(False, 0, 0), (True, 3, -4 * 50)])
+def test_the_weakest_unit_is_replaced_once_mature(continual, weakest, offset):
+    """Unit 0 has the least weight, 1 varies least, and 2 adds least. 3 can no longer adapt."""
+    rng = np.random.default_rng(0)
+    learner = Renewing(2, 4, 1, rng, learning_rate=0, replacement_rate=1, continual=continual)
+    learner.incoming[..., 0] = [1, 0.01, 0.1, 0.1], [0, 0, 0, 100]
+    learner.bias[:, 0], learner.head[:, 0] = [50, 50, 0.1, 50], [1, 2, 2, -4]
+    for t in range(MATURITY + 1):
+        assert learner.head.all()
+        learner.step(np.array([[(-1) ** t], [0]]), np.zeros(1))
+    for found in learner.head, learner.bias, learner.age, learner.utility:
+        assert np.array_equal(found[:, 0] == 0, np.arange(4) == weakest)
+    assert 0 < abs(learner.incoming[:, weakest]).min() < abs(learner.incoming[:, weakest]).max() < 2
+    close(learner.offset, np.array([float(offset)]), 1e-4)
+    learner.step(np.ones((2, 1)), np.zeros(1))
+    assert learner.age[weakest] == 1
+
+
+def test_continual_backprop_keeps_the_prediction_on_a_steady_input():
+    rng = np.random.default_rng(0)
+    learner = Renewing(3, 4, 5, rng, learning_rate=0, replacement_rate=1, continual=True)
+    inputs = rng.random((3, 5))
+    errors = np.array([learner.step(inputs, np.ones(5)) for _ in range(MATURITY + 5)])
+    assert not learner.head.any()
+    close(errors[-1], errors[0])
+
+
+def test_each_mature_unit_adds_the_rate_to_the_chance_of_a_replacement():
+    learner = Renewing(
+        1, 4, 20_000, np.random.default_rng(0), learning_rate=0, replacement_rate=0.1
     )
-    (incoming, bias), (head, _) = learner.network.layers
-    incoming[...], bias[...], head[..., 0] = 0, [1, 1, 0.01, 1], [2, -1, 3, -4]
-    for _ in range(MATURITY - 1):
-        learner.step(*sample)
-    assert not incoming.any()
-    learner.step(*sample)
-    replaced = np.tile(np.arange(4) == weakest, (2, 1))
-    for found in incoming.any(axis=1), head[..., 0] == 0, learner.age == 0:
-        assert np.array_equal(found, replaced)
-    learner.step(*sample)
-    assert (learner.age[:, weakest] == 1).all()
-
-
-def test_units_are_replaced_at_the_given_rate(monkeypatch):
-    rng, calls = np.random.default_rng(0), []
-    learner, sample = learner_and_sample(rng, learning_rate=0, replacement_rate=1 / 64)
-    monkeypatch.setattr(learner, "replace", lambda: calls.append(learner.age[0, 0]))
-    for _ in range(50):
-        learner.step(*sample)
-    assert calls == [16, 32, 48]
+    learner.age[:3] = MATURITY
+    learner.test(np.zeros((4, 20_000)))
+    close((learner.age == 0).mean(axis=1), np.array([0.1, 0.1, 0.1, 0]), 0.01)

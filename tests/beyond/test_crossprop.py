@@ -11,12 +11,26 @@ from tests.continual.oracle import close, quickly, rngs
 RATE = 0.1
 
 
+def features(incoming, x):
+    return anp.append(anp.tanh(anp.dot(x, incoming[:, :-1])), 1)
+
+
 def half_squared_error(incoming, head, x, y):
-    return (y - anp.dot(anp.tanh(anp.dot(x, incoming)), head)) ** 2 / 2
+    return (y - anp.dot(features(incoming, x), head)) ** 2 / 2
 
 
 def next_head(incoming, head, x, y):
     return head - RATE * autograd.grad(half_squared_error, 1)(incoming, head, x, y)
+
+
+def test_both_layers_start_from_the_standard_normal():
+    incoming, head, trace = crossprop.initialize(21, 2000, np.random.default_rng(0))
+    close(
+        np.array([incoming.mean(), head.mean(), incoming.std(), head.std()]),
+        np.r_[0.0, 0, 1, 1],
+        0.05,
+    )
+    assert np.array_equal(trace, np.zeros((21, 2001)))
 
 
 @quickly
@@ -45,17 +59,17 @@ def test_from_a_zero_head_the_trace_is_exact_after_one_step(rng):
 
 @quickly
 @given(rngs)
-def test_with_one_unit_the_features_descend_the_error_through_the_heads_last_update(rng):
-    incoming, (first, second) = rng.normal(size=(3, 1)), rng.normal(size=(2, 3))
-    network = crossprop.Shallow(incoming.copy(), np.zeros(1), np.zeros((3, 1)))
+def test_each_unit_descends_the_error_through_its_own_weights_last_update(rng):
+    incoming, (first, second) = rng.normal(size=(3, 2)), rng.normal(size=(2, 3))
+    network = crossprop.Shallow(incoming.copy(), np.zeros(2), np.zeros((3, 2)))
     crossprop.crossprop(network, first, 1.0, RATE)
     trace, head = network.trace.copy(), network.head.copy()
     error = crossprop.crossprop(network, second, -1.0, RATE)
 
     def through_head(moved):
-        return half_squared_error(incoming, next_head(moved, np.zeros(1), first, 1.0), second, -1.0)
+        return half_squared_error(incoming, next_head(moved, np.zeros(2), first, 1.0), second, -1.0)
 
     close(network.incoming, incoming - RATE * autograd.grad(through_head)(incoming))
-    kept = autograd.jacobian(next_head, 1)(incoming, head, second, -1.0)
-    feature_gradient = autograd.grad(lambda u: anp.tanh(anp.dot(second, u))[0])(incoming)
+    kept = autograd.jacobian(next_head, 1)(incoming, head, second, -1.0).diagonal()
+    feature_gradient = autograd.grad(lambda u: features(u, second).sum())(incoming)
     close(network.trace, kept * trace + RATE * error * feature_gradient)

@@ -2,18 +2,25 @@ from itertools import islice
 
 import numpy as np
 from hypothesis import given
-from hypothesis import strategies as st
 
 from reference.beyond import threshold_units
+from reference.beyond.threshold_units import fire_slowly
 from tests.continual.oracle import quickly, rngs
 
 
 @quickly
-@given(rngs, st.sampled_from([0.5, 0.6, 0.7]))
-def test_a_unit_fires_if_enough_bits_match_its_pattern(rng, beta):
-    units, bits = threshold_units.draw_units(30, rng), rng.integers(2, size=(10, 20))
-    matches = [[np.sum((unit > 0) == [*x, 1]) for unit in units.T] for x in bits]
-    assert np.array_equal(threshold_units.fire(units, bits, beta), np.array(matches) > 21 * beta)
+@given(rngs)
+def test_a_unit_fires_if_enough_bits_match_its_pattern(rng):
+    units, bits = threshold_units.draw_units(100, rng), rng.integers(2, size=(50, 20))
+    matches = ((units[:20] > 0) == bits[..., None]).sum(axis=1)
+    for fire, fewest in (threshold_units.fire_in_geoff, (12, 13)), (fire_slowly, (14, 17)):
+        assert np.array_equal(fire(units, bits), matches >= np.where(units[20] > 0, *fewest))
+
+
+def test_a_slow_unit_with_a_negative_bias_fires_as_rarely_as_its_authors():
+    every_input = np.arange(2**20)[:, None] >> np.arange(20) & 1
+    share = fire_slowly(np.resize([-1, 1, 1, -1], (21, 1)), every_input.astype(np.int8)).mean()
+    assert round(100 * share, 2) == 0.13
 
 
 def test_one_slow_bit_flips_between_stretches_and_the_target_stays():

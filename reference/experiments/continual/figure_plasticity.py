@@ -16,18 +16,24 @@ COMMON = {
     "steps": Scaled(20, 1500, 10_000),
     "width": Widths(5, 5, 5),
 }
-RATES, MORE_RATES = (3e-3, 1e-2, 3e-2), (3e-4, 1e-3, 3e-3, 1e-2)
-OF_BOTH = {"learning_rate": RATES, "replacement_rate": (1e-5, 1e-4, 1e-3)}
-OF_ALONE = {"learning_rate": (0.01, 0.03, 0.1), "replacement_rate": (1e-4, 1e-3, 1e-2)}
-METHODS = {  # A long run favours lower rates.
-    DESCENT: Method(grid={"learning_rate": Scaled(MORE_RATES, MORE_RATES, (1e-4, *MORE_RATES))}),
+REPLACING = {"learning_rate": (3e-3, 1e-2), "replacement_rate": (1e-4, 1e-3)}
+SLOW = {"learning_rate": (3e-4, 1e-3, 3e-3)}
+ONLY_REPLACING = {"learning_rate": (0.01, 0.03), "replacement_rate": (1e-4, 1e-3)}
+METHODS = {  # At full size, only those are tuned that do better at lower rates in a long run.
+    DESCENT: Method(grid=SLOW),
     FAST: Method(fixed={"learning_rate": 0.01}),
-    ALONE: Method(fixed={"hidden_learns": False}, grid=OF_ALONE),
-    BOTH: Method(grid=Scaled(OF_BOTH, OF_BOTH, OF_BOTH | {"learning_rate": (3e-4, 1e-3, *RATES)})),
-    CONTINUAL: Method(fixed={"by_contribution": True}, grid=OF_BOTH),
+    ALONE: reporting.at_full_size(
+        Method(fixed={"hidden_learns": False}, grid=ONLY_REPLACING),
+        learning_rate=0.03,
+        replacement_rate=1e-3,
+    ),
+    BOTH: reporting.at_full_size(Method(grid=REPLACING), SLOW, replacement_rate=1e-4),
+    CONTINUAL: reporting.at_full_size(
+        Method(fixed={"continual": True}, grid=REPLACING), learning_rate=0.01, replacement_rate=1e-4
+    ),
 }
-DEPARTURES = ["our own first weights and utilities, and tuned rates"]
-STUDY = reporting.study("slow bits", slow_bits.run, COMMON, METHODS, DEPARTURES)
+DEPARTURES = ["tuned rates for descent, and two kinds of generate-and-test beside them"]
+STUDY = reporting.study("slow bits", slow_bits.run, COMMON, METHODS, DEPARTURES, seeds=1)
 
 
 def report(results: Results) -> Findings:

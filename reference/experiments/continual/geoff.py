@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from reference import mlp
 from reference.backend import Array
 from reference.beyond import crossprop, threshold_units
 from reference.beyond.threshold_units import BITS
@@ -36,9 +35,8 @@ def run(seed: int, steps: int, width: int, rule: str, **rates: Any) -> State:
         learner = OML(BITS, widths=(width,), max_gain=None, rng=rng, **rates)
         incoming = learner.layers()[0].weight[0]
     else:
-        incoming = mlp.he_normal(BITS, (BITS + 1, width), rng)  # Its last row is the bias.
-        network = crossprop.Shallow(incoming, np.zeros(width), np.zeros_like(incoming))
-        step = RULES[rule]
+        network = crossprop.initialize(BITS + 1, width, rng)
+        incoming, step = network.incoming, RULES[rule]
 
     def learn(bits: Array, targets: Array) -> Array:
         if rule == "OML":
@@ -53,4 +51,5 @@ def run(seed: int, steps: int, width: int, rule: str, **rates: Any) -> State:
             weights.append(incoming.copy())
         moves = np.linalg.norm(np.diff(weights, axis=0), axis=(1, 2))
     error = np.concatenate(errors).mean(axis=1)
-    return {"error": error, "change": moves / np.linalg.norm(weights[0]), "cost": error.mean()}
+    change = moves / np.linalg.norm(weights[0])
+    return {"error": error, "change": change, "cost": error[POINTS:].mean()}

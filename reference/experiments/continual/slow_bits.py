@@ -6,12 +6,12 @@ import numpy as np
 
 from reference.beyond import threshold_units
 from reference.beyond.continual_backprop import Renewing
-from reference.continual import predictor
 from reference.experiments.engine.jobs import State
-from reference.mlp import Network
 
-RUNS = 10
+RUNS = 50
 """For each seed, each with its own target. Targets differ far more than methods do."""
+LOOKED_AT = 1000
+"""A unit is dead if it is 0 on so many of a stretch's last inputs."""
 
 
 def run(seed: int, stretches: int, steps: int, width: int, **settings: Any) -> State:
@@ -20,14 +20,14 @@ def run(seed: int, stretches: int, steps: int, width: int, **settings: Any) -> S
         threshold_units.slowly_changing(steps, np.random.default_rng((seed, 0, run)))
         for run in range(RUNS)
     ]
-    rng, sizes = np.random.default_rng((seed, 1)), (threshold_units.BITS, width, 1)
-    flat = np.stack([predictor.initialize(sizes, rng).flat for _ in streams])
-    learner, errors, dead = Renewing(Network(flat, sizes), rng, **settings), [], []
+    rng = np.random.default_rng((seed, 1))
+    learner, errors, dead = Renewing(threshold_units.BITS, width, RUNS, rng, **settings), [], []
     for _ in range(stretches):
-        bits, targets = map(np.array, zip(*map(next, streams), strict=True))
-        samples = ((bits[:, t, None], targets[:, t, None, None]) for t in range(steps))
+        parts = zip(*map(next, streams), strict=True)
+        bits, targets = (np.stack(part, axis=-1).astype(float) for part in parts)
         with np.errstate(all="ignore"):  # Some of the rates diverge.
-            errors.append(np.mean([learner.step(*sample) for sample in samples], axis=0))
-            dead.append((predictor.forward(learner.network, bits)[1].max(axis=1) == 0).mean(axis=1))
+            errors.append(np.mean(list(map(learner.step, bits, targets)), axis=0))
+            sums = bits[-LOOKED_AT:].transpose(2, 0, 1) @ learner.incoming.transpose(2, 0, 1)
+            dead.append((sums.max(axis=1) + learner.bias.T <= 0).mean(axis=1))
     error = np.transpose(errors)
     return {"error": error, "dead": np.transpose(dead), "cost": error[:, stretches // 2 :].mean()}
