@@ -214,6 +214,14 @@ def test_the_test_is_on_drawings_that_the_head_has_not_met():
     close(characters.one_pass(by_drawing, 12, 0.1, False, rng), np.array([1 / 10, 1 / 12]))
 
 
+def test_the_authors_head_starts_at_random_and_is_tested_on_other_drawings():
+    rng = np.random.default_rng(0)
+    by_class, by_drawing = np.eye(12)[:, None].repeat(20, axis=1), np.eye(240).reshape(12, 20, -1)
+    assert characters.authors_pass(9 * by_class, 12, 0.05, rng) == 1
+    assert characters.authors_pass(9 * by_class, 12, 0, rng) < 0.2
+    assert characters.authors_pass(9 * by_drawing, 12, 0.05, rng) < 0.2
+
+
 def test_a_fast_head_forgets_on_overlapping_features_unless_the_images_are_shuffled():
     rng, features = np.random.default_rng(0), (np.eye(10) + 0.3)[:, None].repeat(20, axis=1)
     ordered, shuffled = (characters.one_pass(features, 10, 1, x, rng)[-1] for x in (False, True))
@@ -236,7 +244,8 @@ def test_the_official_images_are_held_to_the_target(tmp_path, monkeypatch, accur
     result = {
         "accuracy": np.full((3, 20), accuracy),
         "classes": np.full(3, 200),
-        **dict.fromkeys(("activity", "fast", "head_rates"), np.ones((3, 2))),
+        "authors": np.ones(3),
+        **dict.fromkeys(("activity", "fast", "head_rates"), np.ones((3, 3))),
     }
     planned = plan("figure_omniglot", scale="thesis", data=tmp_path, methods=["OML-2019"])
     runs = {name: replace(x, arrays={"": result}) for name, x in planned.outline().items()}

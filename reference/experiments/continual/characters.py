@@ -3,14 +3,15 @@
 The features are the last of four convolutions. The head is linear, has no bias and starts at 0.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from reference import adam
+from reference import adam, mlp
 from reference.backend import Array
-from reference.continual import convolution, oml_2019
+from reference.continual import convolution, oml_2019, predictor
 from reference.continual.losses import CROSS_ENTROPY
 from reference.experiments.continual import omniglot
 from reference.experiments.engine.jobs import Settings, State
@@ -20,6 +21,8 @@ STRIDES = 2, 2, 1, 2
 WAYS, SHOTS = 30, 15
 """The classes in a step of training, with two images each; and a class's images in the test."""
 HEAD_RATES = tuple(10 ** (-power / 2) for power in range(13))
+ADAMS_RATES, OUTPUTS_A_CLASS = HEAD_RATES[4:9], 5
+"""For the authors' head, which has 1,000 outputs for their 200 classes."""
 TRIAL_SHARE = 6
 """A trial of the rates has one in this many of a reported run's steps."""
 
@@ -74,6 +77,12 @@ def encode(layers: list[Layer], characters: Array) -> Array:
     return np.reshape(found, (*characters.shape[:2], -1))
 
 
+def draw(features: Array, classes: int, rng: np.random.Generator) -> Array:
+    """Random classes, each with its drawings in a random order."""
+    drawings = rng.random((classes, features.shape[1])).argsort(axis=1)
+    return features[rng.permutation(len(features))[:classes, None], drawings]
+
+
 def one_pass(
     features: Array, classes: int, rate: float, shuffled: bool, rng: np.random.Generator
 ) -> Array:
@@ -81,8 +90,7 @@ def one_pass(
 
     Returns the accuracy on the other drawings of the classes so far, after each of `counts`.
     """
-    drawings = rng.random((classes, features.shape[1])).argsort(axis=1)
-    r = features[rng.permutation(len(features))[:classes, None], drawings]
+    r = draw(features, classes, rng)
     order = rng.permutation(classes * SHOTS) if shuffled else np.arange(classes * SHOTS)
     head, accuracies = np.zeros((r.shape[2], classes), r.dtype), []
     for c, rows in enumerate(order.reshape(classes, SHOTS, 1)):
@@ -92,6 +100,18 @@ def one_pass(
             answers = (r[: c + 1, SHOTS:] @ head).argmax(axis=-1)
             accuracies.append(np.mean(answers == np.arange(c + 1)[:, None]))
     return np.array(accuracies)
+
+
+def authors_pass(features: Array, classes: int, rate: float, rng: np.random.Generator) -> Array:
+    """The last accuracy, in order, of the authors' head: He's weights and a bias, moved by Adam."""
+    r = draw(features, classes, rng)
+    head = predictor.initialize((r.shape[2], OUTPUTS_A_CLASS * classes), rng, "float32")
+    head.layers[0].weight[...] = mlp.he_normal(head.sizes[0], head.sizes, rng)
+    moments, labels = adam.start(head.flat), np.arange(classes)[:, None]
+    for c, shot in np.ndindex(classes, SHOTS):
+        gradient = predictor.gradient(head, r[c, shot, None], labels[c], CROSS_ENTROPY)
+        adam.step(head.flat, gradient, moments, rate)
+    return np.mean(predictor.outputs(head, r[:, SHOTS:]).argmax(axis=-1) == labels)
 
 
 def counts(classes: int) -> list[int]:
@@ -137,21 +157,26 @@ def run(
     steps //= TRIAL_SHARE if data["tuning"] else 1
     train(layers, pool, objective, np.linspace(learning_rate, 0, steps, endpoint=False), rng)
 
-    def test(features: Array, rate: float, shuffled: bool, trial: bool = False) -> Array:
+    def test(features: Array, rate: float, kind: Callable[..., Array], trial: bool) -> Array:
         stream, times = (2, 1) if trial else (0, orders)
         fresh, n = np.random.default_rng((seed, stream)), min(classes, len(features))
-        return np.mean([one_pass(features, n, rate, shuffled, fresh) for _ in range(times)], axis=0)
+        return np.mean([kind(features, n, rate, rng=fresh) for _ in range(times)], axis=0)
 
-    features = encode(layers, held_out)
-    rate = max(HEAD_RATES, key=lambda rate: test(features, rate, False, trial=True)[-1])
-    fast_rate = max(HEAD_RATES, key=lambda rate: test(features, rate, True, trial=True)[-1])
-    features = encode(layers, tested)
-    accuracy = test(features, rate, False)
+    def best(rates: Sequence[float], kind: Callable[..., Array]) -> float:
+        return max(rates, key=lambda rate: test(for_trials, rate, kind, trial=True).flat[-1])
+
+    for_trials, features = encode(layers, held_out), encode(layers, tested)
+    in_order, shuffled = (partial(one_pass, shuffled=each) for each in (False, True))
+    accuracy = test(features, rate := best(HEAD_RATES, in_order), in_order, trial=False)
+    if data["tuning"]:
+        return {"cost": 1 - accuracy[-1]}
+    fast_rate, adams_rate = best(HEAD_RATES, shuffled), best(ADAMS_RATES, authors_pass)
+    fast = [test(features, fast_rate, kind, trial=False)[-1] for kind in (in_order, shuffled)]
     return {
         "accuracy": accuracy,
-        "fast": np.array([test(features, fast_rate, shuffled)[-1] for shuffled in (False, True)]),
-        "head_rates": np.array([rate, fast_rate]),
+        "fast": np.array(fast),
+        "authors": test(features, adams_rate, authors_pass, trial=False),
+        "head_rates": np.array([rate, fast_rate, adams_rate]),
         "activity": (features > 0).mean(axis=(0, 1)),
         "classes": np.array(min(classes, len(tested))),
-        "cost": 1 - accuracy[-1],
     }

@@ -88,6 +88,8 @@ def report(results: Results) -> Findings:
         "fast head, in order": in_order,
         "fast head, shuffled": shuffled,
         "log₁₀ fast rate": results.each("head_rates", lambda x: np.log10(x[:, 1])),
+        "the authors' head": results.each("authors"),
+        "log₁₀ its rate": results.each("head_rates", lambda x: np.log10(x[:, 2])),
         "share active": active,
         "share dead": results.each("activity", lambda shares: (shares == 0).mean(1)),
     }
