@@ -14,6 +14,7 @@ from reference.experiments.continual import (
     images,
     rainbow,
     sequences,
+    slow_bits,
 )
 from reference.experiments.engine import catalog, job_names
 from reference.experiments.engine.plan import FIRST_TUNING_SEED
@@ -46,10 +47,11 @@ def test_the_group_draws_every_figure_and_measures_a_claim_on_every_method(tmp_p
 
 
 @pytest.mark.parametrize("scale", ["quick", "thesis"])
-def test_every_figure_has_three_seeds_and_tunes_on_others_without_test_images(folder, scale):
+def test_every_figure_has_three_runs_and_tunes_on_others_without_test_images(folder, scale):
     figures = catalog.expand(["continual"])
     for planned in (plan(x, scale=scale, data=folder, figures=figures) for x in figures):
-        assert {0, 1, 2} <= {job.arguments["seed"] for job in planned.jobs()}
+        runs_a_seed = slow_bits.RUNS if planned.study.problem.function is slow_bits.run else 1
+        assert len({job.arguments["seed"] for job in planned.jobs()}) * runs_a_seed >= 3
         for job in [job for search in planned.sized_searches() for job in search.jobs({})]:
             assert job.arguments["seed"] >= FIRST_TUNING_SEED
             assert "data" not in job.arguments or job.arguments["data"]["tuning"]
@@ -137,6 +139,15 @@ def test_permuted_tasks_reorder_pixels_and_split_tasks_divide_classes(folder):
         ({0, 1}, {0, 1}),
         ({2, 3}, {2, 3}),
     ]
+
+
+def test_a_shuffled_split_pairs_other_classes_and_relabels_both_sets_alike():
+    digits = images.Labelled(np.arange(10.0).reshape(10, 1, 1), np.arange(10))
+    tasks = sequences.shuffled_split(digits, digits, 5, None, np.random.default_rng(0))
+    assert [sorted(task.test.labels) for task in tasks] == np.arange(10).reshape(5, 2).tolist()
+    assert any(abs(np.diff(task.test.images.ravel())) > 1 for task in tasks)
+    for train, test, _ in tasks:
+        np.testing.assert_equal(*(x.images[x.labels.argsort()] for x in (train, test)))
 
 
 def test_only_separate_heads_save_fine_tuning_on_split_digits():

@@ -28,7 +28,7 @@ GRIDS: dict[str, Grid] = {
 }
 METHODS = {name: Method(fixed={"method": name}, grid=grid) for name, grid in GRIDS.items()}
 DEPARTURES = ["an MLP for a convolutional network, and a lower goal"]
-STUDY = reporting.study("rainbow", rainbow.run, COMMON, METHODS, DEPARTURES)
+STUDY = reporting.study("rainbow", rainbow.run, COMMON, METHODS, DEPARTURES, Scaled(1, 6, 3))
 
 
 def samples_needed(curves: Array, goal: float, arrival_size: int) -> Array:

@@ -29,7 +29,7 @@ TUNED = {
 }
 METHODS = {name: reporting.at_full_size(method) for name, method in TUNED.items()}
 DEPARTURES = ["permuted images for every method, and a smaller controller"]
-STUDY = reporting.study("growth", sequences.run, COMMON, METHODS, DEPARTURES)
+STUDY = reporting.study("growth", sequences.run, COMMON, METHODS, DEPARTURES, Scaled(1, 8, 3))
 
 
 def report(results: Results) -> Findings:

@@ -26,7 +26,7 @@ COMMON = {
 }
 METHODS = {name: Method(fixed={"order": order}) for name, order in ORDERS.items()}
 DEPARTURES = "Glorot's initialisation", "the inner rate of the authors' code, not their paper"
-STUDY = reporting.study("sinusoid", sinusoids.run, COMMON, METHODS, DEPARTURES)
+STUDY = reporting.study("sinusoid", sinusoids.run, COMMON, METHODS, DEPARTURES, Scaled(1, 8, 3))
 
 
 def report(results: Results) -> Findings:

@@ -25,7 +25,8 @@ METHODS = {
     "EWC": reporting.at_full_size(OUR_EWC, {"strength": (3, 10, 30)}, learning_rate=0.03),
     "Joint": reporting.at_full_size(JOINT, learning_rate=0.1),
 }
-STUDY = reporting.study("permuted", sequences.run, COMMON, METHODS, tuning_seeds=3)
+SEEDS = Scaled(1, 20, 3)
+STUDY = reporting.study("permuted", sequences.run, COMMON, METHODS, (), SEEDS, 3, uneven=True)
 
 
 def report(results: Results) -> Findings:

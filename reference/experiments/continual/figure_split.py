@@ -70,21 +70,21 @@ def _methods(scenario: str) -> dict[str, Method]:
 
 
 METHODS = _methods("task") | _methods("class")
-STUDY = reporting.study(
-    "split", sequences.run, COMMON, METHODS, DEPARTURES, Scaled(1, 15, 3), 3, uneven=True
-)
+SEEDS = Scaled(1, 12, 3)
+STUDY = reporting.study("split", sequences.run, COMMON, METHODS, DEPARTURES, SEEDS, 2, uneven=True)
 
 
 def report(results: Results) -> Findings:
     common = results.common
-    longer = " Class-incremental generative replay has 30."
-    if results.scale == "thesis":
-        longer = " Class-incremental LwF and generative replay have 21, and LwF shuffled classes."
+    longer = "".join(
+        f", or {runs.settings['epochs']} for class-incremental {name}"
+        for name, runs in results.within("class").runs.items()
+        if runs.settings["epochs"] != common["epochs"]
+    )
     caption = (
         f"The classes of {images.describe(common['data'])}, dealt into tasks. A "
-        f"{drawing.network(common['widths'])} MLP. Epochs a task: {common['epochs']}."
-        f"{longer * (results.scale != 'smoke')} GEM uses plain descent and the others Adam. "
-        f"{reporting.runs(results)}"
+        f"{drawing.network(common['widths'])} MLP. Epochs a task: {common['epochs']}{longer}. "
+        f"GEM uses plain descent and the others Adam. {reporting.runs(results)}"
     )
     figure, (panels,) = drawing.new_figure("Split images", caption, columns=2, size=(10, 4.4))
     claims, tables = [], []
