@@ -39,6 +39,7 @@ def test_each_learns_its_last_task_repeatably_in_its_dtype(kind):
 @pytest.mark.parametrize("kind", [EWC, LwF])
 def test_at_zero_strength_a_regulariser_is_fine_tuning(kind):
     whole = {"batch_size": 40, "optimizer": "sgd"}  # So that EWC's own draws change nothing.
+    whole["separate_heads"] = kind is LwF  # With one head, it divides task t's loss by t.
     plain, same = trained(FineTuning, **whole), trained(kind, strength=0, **whole)
     np.testing.assert_allclose(same.network.flat, plain.network.flat, atol=1e-12)
 
