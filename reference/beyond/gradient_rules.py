@@ -13,6 +13,8 @@ from reference.runtime import checks, guard
 
 DescentNotes = tuple[Array, Array, Array, pln.Rule]
 """The arguments of `pln.update`."""
+IGNORES_STATE = {"mean_square": None}
+"""The states' scale is no weight of a rule that reads only the features."""
 
 
 def _rule(parameters: Arrays) -> pln.Rule:
@@ -27,6 +29,7 @@ class Descent:
     step_size: float = 3e-3
     l1: float = 1.0
     max_gain: float | None = 1.0
+    weight_names = IGNORES_STATE
 
     def __post_init__(self) -> None:
         checks.number("step_size", self.step_size, "(0, inf)")
@@ -90,6 +93,7 @@ class IDBD:
 
     step_size: float = 3e-3
     meta_step_size: float = 1e-3
+    weight_names = IGNORES_STATE
 
     def __post_init__(self) -> None:
         checks.number("step_size", self.step_size, "(0, inf)")

@@ -30,11 +30,18 @@ class Step(NamedTuple):
 
     prediction: Array  # ŷ: (..., 1). It must not depend on the target.
     memory: Arrays
-    notes: Any  # Whatever the rule's derivatives need.
+    notes: Any = None  # Whatever the rule's derivatives need.
 
 
 class HeadRule(Protocol):
-    """Q of Eq. 3.4. No method may change its arguments. All but `start` see axes of runs."""
+    """Q of Eq. 3.4. No method may change its arguments. All but `start` see axes of runs.
+
+    Only `start` and `step` are needed. A rule may also declare, with its arrays as `named`:
+    - `array_shapes(n_inputs, d)`, some shapes of one run that bound the size of all the rest.
+      `load` finds these in the file before it allocates anything.
+    - `weight_names`, other names for `get_weights` to use, or None for an array to leave out.
+      A `rule.log_NAME` that has another name is given without its logarithm.
+    """
 
     def start(self, n_inputs: int, head: Array, rng: np.random.Generator) -> tuple[Arrays, Arrays]:
         """θ and M for one run. `head`, (d,), is the He-initialised vector that OML starts with."""
@@ -62,6 +69,21 @@ class Trace(NamedTuple):
     errors: Array  # (k, ..., 1)
     predictions: Array  # (..., k)
     shifts: Arrays  # From `shifts`.
+
+
+def has(rule: Any, method: str) -> bool:
+    """Whether a rule has this method, other than as the stub that it inherits from `HeadRule`."""
+    found, stub = getattr(rule, method, None), vars(HeadRule).get(method)
+    return callable(found) and getattr(found, "__func__", found) is not stub
+
+
+def named(parameters: Arrays, memory: Arrays) -> Arrays:
+    """θ and M in one dict, as rule.NAME and memory.NAME."""
+    return prefixed("rule", parameters) | prefixed("memory", memory)
+
+
+def prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
 
 
 def shifts(rule: HeadRule, parameters: Arrays, features: Array) -> Arrays:

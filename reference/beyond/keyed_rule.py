@@ -69,6 +69,13 @@ class KeyedKalman:
         if not isinstance(self.resets, bool):
             raise TypeError(f"resets must be True or False, not {self.resets!r}")
 
+    def array_shapes(self, n_inputs: int, d: int) -> dict[str, tuple[int, ...]]:
+        return {
+            "memory.slots": (self.keys, (self.rank + 1) * self.rank),
+            "rule.address": (n_inputs, self.keys),
+            "rule.readout": (d, self.rank + 1),
+        }
+
     def start(self, n_inputs: int, head: Array, rng: np.random.Generator) -> tuple[Arrays, Arrays]:
         d, m = len(head), self.rank
         parameters = {

@@ -1,17 +1,18 @@
 """OML (Javed 2020, Algorithm 1) with any differentiable rule in place of Eq. 4.5."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from reference import adam, mlp
 from reference.backend import Array, to_host
-from reference.beyond import head_rule
+from reference.beyond import head_rule, rule_check
+from reference.beyond.autograd_rule import with_vjp
 from reference.beyond.gradient_rules import IDBD, Descent
-from reference.beyond.head_rule import HeadRule, Sample, Trace
+from reference.beyond.head_rule import HeadRule, Sample, Trace, prefixed
 from reference.beyond.keyed_rule import KeyedKalman
 from reference.model import Arrays
 from reference.runtime import checks, interrupts
@@ -21,7 +22,7 @@ from reference.runtime.settings import adjustable, reloadable
 
 RULES = {rule.__name__: rule for rule in (Descent, IDBD, KeyedKalman)}
 AS_IN_OML = {"memory.head": "head", "rule.log_step_size": "step_size", "rule.log_l1": "l1"}
-"""The arrays that `get_weights` gives under OML's names, and without their logarithms."""
+"""What `get_weights` calls these arrays, unless the rule has `weight_names` of its own for them."""
 
 
 def _as_rule(_: str, rule: Any) -> HeadRule:
@@ -32,9 +33,7 @@ def _as_rule(_: str, rule: Any) -> HeadRule:
         if name == "custom":
             raise ValueError("rule was your own, which files do not hold: pass it to load")
         return RULES[checks.choice("rule's name", name, RULES)](**settings)
-    if isinstance(rule, type) or not all(hasattr(rule, x) for x in ("start", "step", "vjp")):
-        raise TypeError(f"rule must be an object with start, step and vjp, not {rule!r}")
-    return rule
+    return rule_check.require_rule(rule)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -42,6 +41,7 @@ class RuleOML(Learner):
     """With its defaults, this is `OML`. docs/optimality.md explains the settings."""
 
     rule: HeadRule | Mapping[str, Any] = reloadable(Descent(), _as_rule)
+    exact_gradient: bool = reloadable(True, checks.flag, former=False)
     rule_learning_rate: float | None = adjustable(None, checks.optional(checks.number))
     huber: float | None = adjustable(None, checks.optional(checks.positive))
     anneal_steps: int | None = adjustable(None, checks.optional(checks.integer))
@@ -51,10 +51,21 @@ class RuleOML(Learner):
         ("step_size", "l1", "rule_scale", "clip", "max_gain"), "RuleOML leaves that to its rule"
     )
 
+    def __post_init__(self, rng: Any, seeds: Any) -> None:
+        """Check a rule that is not ours. A copy or a pickle does not come this way."""
+        super().__post_init__(rng, seeds)
+        if type(self.rule) in RULES.values():
+            return
+        sizes = self.n_inputs, self.widths[-1], len(self.rngs)
+        modes = ["vjp"] if self.exact_gradient else []
+        if not (report := rule_check.examine(self.rule, *sizes, self.xp, modes)):
+            way_out = "\n\nIf an inexact gradient is meant, pass exact_gradient=False."
+            raise ValueError(f"rule: {report}{way_out * ('contract' not in report.failed)}")
+
     @property
     def checked_rule(self) -> HeadRule:
-        """`rule`, which its check has made an object if it was given as a description."""
-        return cast(HeadRule, self.rule)
+        """`rule`, as an object with a `vjp`."""
+        return with_vjp(self.rule)
 
     def unroll(self, states: Array, targets: Array) -> Trace:
         start = self.layers(), self.checked_rule, self.parameters, self.memory
@@ -70,7 +81,7 @@ class RuleOML(Learner):
         rule_rate = rate if self.rule_learning_rate is None else self.rule_learning_rate
         of_network, of_rule = (replace(self.descent, rate=share * r) for r in (rate, rule_rate))
         of_network.step(self.network.arrays(), self.grad_network.arrays())
-        of_rule.step(_prefixed("moments", self.parameters), _prefixed("moments", grad))
+        of_rule.step(prefixed("moments", self.parameters), prefixed("moments", grad))
         for name, shift in trace.shifts.items():
             self.parameters[name] += shift[-1]
         self.memory = {name: x.astype(self.dtype) for name, x in trace.steps[-1].memory.items()}
@@ -137,17 +148,12 @@ class RuleOML(Learner):
         return self.network.layers
 
     def head_weights(self) -> Arrays:
-        arrays = self._rule_arrays(*self._now())
-        return {
-            AS_IN_OML.get(name, name): self.xp.exp(array) if _is_logarithm(name) else array
-            for name, array in arrays.items()
-            if name != "mean_square" or not isinstance(self.rule, Descent | IDBD)  # Unused there.
-        }
+        weights = self._weights(*self._now())
+        return {name: self.xp.exp(x) if is_log else x for name, x, is_log in weights}
 
     def set_head_weights(self, new: Arrays) -> None:
-        for name, array in self._rule_arrays(self.parameters, self.memory).items():
-            value = new.get(AS_IN_OML.get(name, name), array)
-            array[...] = self.xp.log(value) if _is_logarithm(name) else value
+        for name, array, is_log in self._weights(self.parameters, self.memory):
+            array[...] = self.xp.log(new[name]) if is_log else new[name]
 
     def start_weights(self) -> dict[str, adam.Moments]:
         self.network = self.draw_network()
@@ -160,8 +166,7 @@ class RuleOML(Learner):
         self.parameters, self.memory = map(self._stack, zip(*starts, strict=True))
         self.mean_square: Array = self.xp.ones((len(heads), self.n_inputs), self.dtype)
         checks.size("rule, k and seeds", self.k, sum(x.size for x in self.memory.values()))
-        self._try_rule()
-        moved = self.network.arrays() | _prefixed("moments", self.parameters)
+        moved = self.network.arrays() | prefixed("moments", self.parameters)
         return {name: adam.start(array) for name, array in moved.items()}
 
     def arrays(self) -> Arrays:
@@ -169,13 +174,9 @@ class RuleOML(Learner):
         return shared | self.network.arrays() | own | self.descent.arrays()
 
     def shapes_to_check(self, n_runs: int) -> dict[str, tuple[int, ...]]:
-        shapes = super().shapes_to_check(n_runs)
-        if isinstance(self.rule, KeyedKalman):
-            keys, m = self.rule.keys, self.rule.rank
-            shapes["memory.slots"] = n_runs, keys, (m + 1) * m
-            shapes["rule.address"] = n_runs, self.n_inputs, keys
-            shapes["rule.readout"] = n_runs, self.widths[-1], m + 1
-        return shapes
+        shapes, declare = super().shapes_to_check(n_runs), getattr(self.rule, "array_shapes", None)
+        own = declare(self.n_inputs, self.widths[-1]) if declare else {}
+        return shapes | {name: (n_runs, *shape) for name, shape in own.items()}
 
     def stored_settings(self) -> dict[str, Any]:
         rule = {"name": "custom"}
@@ -191,8 +192,14 @@ class RuleOML(Learner):
         return super().read_settings(stored)
 
     def _rule_arrays(self, parameters: Arrays, memory: Arrays) -> Arrays:
-        own = _prefixed("rule", parameters) | _prefixed("memory", memory)
-        return own | {"mean_square": self.mean_square}
+        return head_rule.named(parameters, memory) | {"mean_square": self.mean_square}
+
+    def _weights(self, parameters: Arrays, memory: Arrays) -> Iterator[tuple[str, Array, bool]]:
+        """Each array's name for users, and whether it is the logarithm of what they are given."""
+        names = AS_IN_OML | getattr(self.rule, "weight_names", {})
+        for name, array in self._rule_arrays(parameters, memory).items():
+            if shown := names.get(name, name):
+                yield shown, array, shown != name and name.startswith("rule.log_")
 
     def _now(self) -> tuple[Arrays, Arrays]:
         """θ and M, also in the middle of a window."""
@@ -206,38 +213,3 @@ class RuleOML(Learner):
             name: self.xp.asarray(np.stack([run[name] for run in runs]).astype(self.dtype))
             for name in runs[0]
         }
-
-    def _try_rule(self) -> None:
-        """Refuse a rule that returns wrong shapes, or whose prediction looks at the target."""
-        xp, rule, target = self.xp, self.checked_rule, self.window_targets[:, :1]
-        features = xp.ones((len(target), self.widths[-1]), self.dtype)
-        with np.errstate(all="ignore"):
-            step, other = (
-                rule.step(self.parameters, self.memory, Sample(self.mean_square, features, y))
-                for y in (target, target + 1)
-            )
-            _expect("step's prediction", step.prediction, target)
-            _expect("step's memory", step.memory, self.memory)
-            if step.prediction.tobytes() != other.prediction.tobytes():
-                raise ValueError("rule: step's prediction depends on the target")
-            gradients = rule.vjp(step.notes, target, head_rule.zeros_like(self.memory))
-        _expect("vjp's result", gradients, (self.parameters, self.memory, features))
-
-
-def _prefixed(prefix: str, arrays: Arrays) -> Arrays:
-    return {f"{prefix}.{name}": array for name, array in arrays.items()}
-
-
-def _is_logarithm(name: str) -> bool:
-    return name in AS_IN_OML and name.startswith("rule.log_")
-
-
-def _expect(what: str, actual: Any, like: Any) -> None:
-    if _shapes(actual) != _shapes(like):
-        raise ValueError(f"rule: {what} has shapes {_shapes(actual)}, not {_shapes(like)}")
-
-
-def _shapes(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _shapes(item) for name, item in value.items()}
-    return list(map(_shapes, value)) if isinstance(value, tuple) else np.shape(value)

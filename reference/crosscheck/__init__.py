@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from reference.beyond.rule_check import check_rule
 from reference.crosscheck import files, options, results, suite
 from reference.crosscheck.families import MISTAKES, OF_SURVEY, OPERATIONS
 from reference.crosscheck.files import Folder
@@ -21,8 +22,8 @@ from reference.crosscheck.verdict import judge
 from reference.runtime import checks, device
 
 __all__ = [
-    "MISTAKES", "OPERATIONS", "Report", "assert_matches", "cases", "check", "check_stream",
-    "compare", "expected", "export", "replay", "specification",
+    "MISTAKES", "OPERATIONS", "Report", "assert_matches", "cases", "check", "check_rule",
+    "check_stream", "compare", "expected", "export", "replay", "specification",
 ]  # fmt: skip
 
 

@@ -1,6 +1,5 @@
 """What a case's outputs should be, and how far rounding can move each. See docs/tolerances.md."""
 
-import math
 from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
@@ -47,8 +46,7 @@ def keys_of(operation: Operation, case: Case) -> list[AnswerKey]:
 
 def largest(array: Array) -> float:
     """max |array|, or infinity if anything in it is NaN."""
-    size = float(abs(array).max())
-    return math.inf if math.isnan(size) else size
+    return float(np.fmin(abs(array).max(), np.inf))
 
 
 @np.errstate(all="ignore")

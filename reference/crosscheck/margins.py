@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
+from numpy.random import Generator
 
 from reference import mlp, pln
 from reference.backend import Array
@@ -40,58 +41,50 @@ def from_zero(values: Array) -> Array:
     return np.where(values == 0, np.inf, abs(values))
 
 
-def normal(rng: np.random.Generator, *shape: int, mean: float = 0, spread: float = 1) -> Array:
-    return rng.normal(mean, spread, shape)
-
-
-def near_one(rng: np.random.Generator, *shape: int) -> Array:
+def near_one(rng: Generator, *shape: int) -> Array:
     """Sizes from 0.5 to 1.5, with either sign."""
     values = rng.uniform(-1, 1, shape)
     return values + np.copysign(0.5, values)
 
 
-def network(
-    recipe: Recipe, states: Array, rng: np.random.Generator
-) -> tuple[list[mlp.Layer], float]:
+def network(recipe: Recipe, states: Array, rng: Generator) -> tuple[list[mlp.Layer], float]:
     """Layers whose biases keep every ReLU away from its kink on these states; and the margin."""
-    if "no_bias" in recipe.values or recipe.shows:  # A bias from zero shows each step taken.
-        return _network_without_biases(recipe, states, rng)
+    unbiased = "no_bias" in recipe.values or recipe.shows  # A bias from zero shows each step taken.
     layers, margin, hidden = [], np.inf, states
     for width in recipe.widths:
-        weight = normal(rng, hidden.shape[-1], width)
-        weight /= _size_of_sums(hidden, weight)  # Even narrow networks stay in float16's range.
-        sums = hidden @ weight
-        draw = partial(normal, rng, width, mean=0.1, spread=0.5)
-        bias, least = safest(draw, partial(_margins_of_biases, sums), recipe)
-        bias[0] = 0.25 - sums[:, 0].min()  # One unit is always on: no gradient is all zero.
-        if recipe.trait == "dead":
-            bias[1::2] = -1 - sums[:, 1::2].max(axis=0)
-        if recipe.trait == "zeros":
-            weight[:, 1::4] = bias[1::4] = 0
-        layers.append(mlp.Layer(weight, bias))
-        margin, hidden = min(margin, least), mlp.forward(layers[-1:], hidden)[-1]
+        layer, least = (_unbiased_layer if unbiased else _layer)(recipe, hidden, width, rng)
+        layers.append(layer)
+        margin, hidden = min(margin, least), mlp.forward([layer], hidden)[-1]
     return layers, margin
 
 
-def _network_without_biases(
-    recipe: Recipe, hidden: Array, rng: np.random.Generator
-) -> tuple[list[mlp.Layer], float]:
-    """As `network`, but it is each unit's weights that are drawn again."""
+def _layer(recipe: Recipe, below: Array, width: int, rng: Generator) -> tuple[mlp.Layer, float]:
+    weight = rng.normal(size=(below.shape[-1], width))
+    weight /= _size_of_sums(below, weight)  # Even narrow networks stay in float16's range.
+    sums, draw = below @ weight, lambda: rng.normal(0.1, 0.5, width)
+    bias, margin = safest(draw, lambda bias: abs(sums + bias).min(axis=0), recipe)
+    bias[0] = 0.25 - sums[:, 0].min()  # One unit is always on: no gradient is all zero.
+    if recipe.trait == "dead":
+        bias[1::2] = -1 - sums[:, 1::2].max(axis=0)
+    if recipe.trait == "zeros":
+        weight[:, 1::4] = bias[1::4] = 0
+    return mlp.Layer(weight, bias), margin
 
-    def draw(below: Array, width: int) -> Array:
-        units = normal(rng, width, below.shape[-1])
+
+def _unbiased_layer(
+    recipe: Recipe, below: Array, width: int, rng: Generator
+) -> tuple[mlp.Layer, float]:
+    """Here it is each unit's weights that are drawn again."""
+
+    def draw() -> Array:
+        units = rng.normal(size=(width, below.shape[-1]))
         units[0] *= np.sign(below[0] @ units[0])  # One is on at first: no gradient is all zero.
         units[1::2] = -abs(units[1::2]) if recipe.trait == "dead" else units[1::2]
         units[1::4] *= recipe.trait != "zeros"
         return units / _size_of_sums(below, units.T)
 
-    layers, margin = [], np.inf
-    for width in recipe.widths:
-        of_units = partial(lambda below, units: from_zero(units @ below.T).min(axis=1), hidden)
-        units, least = safest(partial(draw, hidden, width), of_units, recipe)
-        layers.append(mlp.Layer(units.T.copy(), np.zeros(width)))
-        margin, hidden = min(margin, least), mlp.forward(layers[-1:], hidden)[-1]
-    return layers, margin
+    units, margin = safest(draw, lambda units: from_zero(units @ below.T).min(axis=1), recipe)
+    return mlp.Layer(units.T.copy(), np.zeros(width)), margin
 
 
 def margins_of_states(layers: Sequence[mlp.Layer], states: Array) -> Array:
@@ -103,7 +96,7 @@ def margins_of_states(layers: Sequence[mlp.Layer], states: Array) -> Array:
     return np.min([np.full(len(states), np.inf), *margins], axis=0)
 
 
-def rule(features: Array, steps: int, gain: float, rng: np.random.Generator) -> pln.Rule:
+def rule(features: Array, steps: int, gain: float, rng: Generator) -> pln.Rule:
     """γ with Σγᵢrᵢ² up to about `gain`, and ω that shrinks the head by up to half in `steps`."""
     d = features.shape[-1]
     step_size = gain / (features**2).sum(axis=-1).max()
@@ -116,7 +109,7 @@ def head_size(d: int) -> float:
     return d**-0.5
 
 
-def first_head(recipe: Recipe, rng: np.random.Generator) -> Array:
+def first_head(recipe: Recipe, rng: Generator) -> Array:
     head = head_size(recipe.widths[-1]) * near_one(rng, recipe.widths[-1])
     if recipe.trait == "zeros":
         head[0] = 0  # Only one: once it moves, it is near the kink.
@@ -129,7 +122,7 @@ def margins_of_heads(heads: Array, steps: int) -> Array:
 
 
 def head_and_targets(
-    recipe: Recipe, features: Array, rule: pln.Rule, rng: np.random.Generator
+    recipe: Recipe, features: Array, rule: pln.Rule, rng: Generator
 ) -> tuple[Array, Array, float]:
     """A head (d,) and targets (k,) that keep the sign and the clip from their kinks; the margin.
 
@@ -160,7 +153,3 @@ def _size_of_sums(hidden: Array, weight: Array) -> float:
     """The typical size of h A, were there no cancelling."""
     norms = float(np.linalg.norm(hidden) * np.linalg.norm(weight))
     return norms / (hidden.size * weight.shape[1]) ** 0.5 or 1.0
-
-
-def _margins_of_biases(sums: Array, bias: Array) -> Array:
-    return abs(sums + bias).min(axis=0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from reference.backend import Array, namespace, to_host
 from reference.crosscheck.arrays import count_layers
-from reference.crosscheck.recipe import Recipe
+from reference.crosscheck.recipe import Drawn, Recipe
 from reference.runtime import checks
 
 Arrays: TypeAlias = dict[str, Array]
@@ -71,7 +71,7 @@ class Operation:
     name: str
     contract: Contract
     compute: Callable[[Arrays], Arrays]  # Outputs come in the order in which they are computed.
-    draw: Callable[[Recipe, np.random.Generator], tuple[Arrays, float]]  # Inputs, and margin.
+    draw: Callable[[Recipe, np.random.Generator], Drawn]
     wrong: Callable[[Arrays, Slips], Arrays]
     recipes: Sequence[Recipe]
     slips: Sequence[str]

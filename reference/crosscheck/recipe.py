@@ -2,7 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
+
+from reference.model import Arrays
+
+Drawn: TypeAlias = tuple[Arrays, float]  # A case's inputs, and their margin.
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,6 @@ from reference.crosscheck import files, options
 from reference.crosscheck.families import MISTAKES
 from reference.crosscheck.operation import OWN, Case
 
-VERSION = 1
-
 
 @dataclass(frozen=True)
 class Row:
@@ -69,7 +67,7 @@ class Report:
     def as_dict(self) -> dict[str, Any]:
         """The report as JSON can hold it. A share that is not finite becomes None."""
         return {
-            "version": VERSION,
+            "version": 1,
             "operation": self.operation,
             "precision": self.precision,
             "passed": self.passed,
@@ -113,8 +111,7 @@ class Report:
             why += ", or do not suit the options" * bool(self.conventions or self._fixed)
             lines += ["", f"Skipped cases {why}."]
         if self.failure:
-            lines += ["", f"Smallest failing case: {self.failure.case}"]
-            lines += [f"  {self.failure.message}"]
+            lines += ["", f"Smallest failing case: {self.failure.case}\n  {self.failure.message}"]
         if self.mistakes:
             lines += ["", "Known mistakes that fit:"]
             for name in self.mistakes:
@@ -122,9 +119,7 @@ class Report:
                 lines += textwrap.wrap(text, 100, subsequent_indent="    ")
         elif self.failure and self.failure.index is not None:
             lines += ["", "No known mistake fits these outputs."]
-        for note in self.notes:
-            lines += ["", note]
-        return lines
+        return lines + [f"\n{note}" for note in self.notes]
 
 
 def _plain(record: Row | Failure) -> dict[str, Any]:

@@ -5,7 +5,6 @@ import re
 import traceback
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -48,7 +47,7 @@ Obtain: TypeAlias = Callable[[Case, Arrays], Result]
 def runner(candidate: Candidate) -> Obtain:
     if not callable(candidate):
         raise TypeError(f"candidate must be a function, not {candidate!r}")
-    return partial(_run, candidate)
+    return lambda case, expected: _run(candidate, case, expected)
 
 
 def _run(candidate: Candidate, case: Case, expected: Arrays) -> Result:

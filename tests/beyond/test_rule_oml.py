@@ -1,15 +1,14 @@
+import copy
 import io
+import pickle
 from functools import partial
-from pathlib import Path
 
 import autograd
-import autograd.numpy as anp
 import numpy as np
 import pytest
 from autograd.misc import flatten
 
-from reference import mlp
-from reference.beyond import head_rule
+from reference.beyond import rule_check
 from reference.beyond.gradient_rules import IDBD, Descent
 from reference.beyond.head_rule import Step
 from reference.beyond.keyed_rule import KeyedKalman
@@ -18,6 +17,7 @@ from reference.runtime.checkpoint import CheckpointError
 from reference.runtime.oml import OML
 from tests import support
 from tests.beyond import rule_oracles
+from tests.beyond.own_rules import Faster, FirstOrder
 from tests.support import N_INPUTS, assert_close, assert_identical
 
 SMALL = {"widths": (6, 5), "k": 4, "learning_rate": 1e-2}
@@ -97,8 +97,72 @@ def test_a_users_rule_learns_and_must_be_passed_to_load():
 def test_a_broken_rule_is_refused_at_once(method, spoil, message):
     rule, sound = Mean(), getattr(Mean(), method)
     setattr(rule, method, lambda *arguments: spoil(sound(*arguments), arguments[-1]))
-    with pytest.raises(ValueError, match=message):
-        small(rule=rule)
+    for exact in True, False:
+        with pytest.raises(ValueError, match=message) as caught:
+            small(rule=rule, exact_gradient=exact)
+        assert "exact_gradient" not in str(caught.value)
+
+
+def test_a_wrong_gradient_is_refused_unless_it_is_meant():
+    with pytest.raises(ValueError, match=r"(?s)FAILED vjp of features.*exact_gradient=False"):
+        small(rule=FirstOrder())
+    learner, file = small(rule=FirstOrder(), exact_gradient=False, rng=0), io.BytesIO()
+    learner.save(file)
+    loaded = RuleOML.load(file, rule=FirstOrder())
+    assert_identical(loaded.run(*support.data(9)), learner.run(*support.data(9)))
+
+
+def test_what_was_stored_before_there_was_a_check_opens_with_a_wrong_gradient():
+    learner = small(rule=FirstOrder(), exact_gradient=False, rng=0)
+    settings, progress, arrays = learner.__getstate__()
+    del settings["exact_gradient"], progress["attributes"]
+    (opened := RuleOML.__new__(RuleOML)).__setstate__((settings, progress, arrays))
+    assert_identical(opened.run(*support.data(9)), learner.run(*support.data(9)))
+
+
+def test_only_a_users_rule_is_checked_and_only_once(monkeypatch):
+    learner = small(rule=Mean(), rng=0)
+    monkeypatch.setattr(rule_check, "examine", None)
+    for other in copy.deepcopy(learner), pickle.loads(pickle.dumps(learner)), small(rule=IDBD()):
+        assert np.isfinite(other.run(*support.data(9))).all()
+
+
+def test_the_learner_asks_nothing_of_a_jvp_or_of_more_runs_than_it_has():
+    class Single(Faster):
+        def step(self, parameters, memory, sample):
+            return super().step(parameters, memory, sample._replace(target=sample.target.item()))
+
+        def jvp(self, *_):
+            raise NotImplementedError
+
+    expected = small(rule=Faster(), rng=0).run(*support.data(9))
+    assert_identical(small(rule=Single(), rng=0).run(*support.data(9)), expected)
+
+
+def test_a_rule_names_its_own_weights():
+    class Named(Faster):
+        weight_names = {"rule.log_c": "c", "memory.head": "w", "mean_square": None}  # noqa: RUF012
+
+    def own(learner):
+        return {name for name in learner.get_weights() if not name.startswith(("weight", "bias"))}
+
+    learner = small(rule=Named())
+    assert own(learner) == {"c", "w"}
+    assert own(small(rule=Faster())) == {"rule.log_c", "head", "mean_square"}
+    learner.set_weights(learner.get_weights() | {"c": [2.0]})
+    assert learner.parameters["log_c"] == np.log(2) and learner.get_weights()["c"] == 2
+
+
+def test_load_holds_a_file_to_the_rules_shapes_before_it_allocates():
+    class Large(Faster):
+        start = lambda *_: pytest.fail("it allocated")  # noqa: E731
+
+        def array_shapes(self, n_inputs, d):
+            return {"memory.head": (10**9,)}
+
+    small(rule=Faster()).save(file := io.BytesIO())
+    with pytest.raises(CheckpointError, match=r"memory\.head"):
+        RuleOML.load(file, rule=Large())
 
 
 def test_a_rule_can_be_described_in_json():
@@ -117,25 +181,3 @@ def test_a_rule_can_be_described_in_json():
 def test_a_bad_setting_is_named(settings):
     with pytest.raises((ValueError, TypeError), match=f"^{next(iter(settings))}"):
         small(**settings)
-
-
-def test_the_rule_in_the_docs_has_the_right_gradient():
-    page = (Path(__file__).parents[2] / "docs/optimality.md").read_text(encoding="utf-8")
-    example = {}
-    exec(page.split("```python\n")[-1].split("```")[0], example)
-    rule, (states, targets) = example["Normalised"](), support.data(6)
-    theta, memory = {"log_c": np.array([0.3])}, {"head": np.array([0.5, -1.0])}
-    layers = mlp.initialize((N_INPUTS, 2), np.random.default_rng(1)).layers
-    grad_layers = support.random_like(layers, np.random.default_rng(0))
-    trace = head_rule.forward(layers, rule, theta, memory, states, targets)
-    grad_theta = head_rule.gradient(layers, trace, grad_layers)
-
-    def step(theta, memory, s, r, y):
-        prediction, c = anp.dot(memory, r), anp.exp(theta["log_c"][0])
-        return prediction, memory - (prediction - y) * r / (c + anp.dot(r, r))
-
-    expected = autograd.grad(
-        lambda phi: rule_oracles.window(step, phi, memory["head"], states, targets)[0]
-    )([[list(layers[0])], theta])
-    assert_close(flatten([list(grad_layers[0]), grad_theta])[0], flatten(expected)[0])
-    assert abs(grad_theta["log_c"]) > 1e-3

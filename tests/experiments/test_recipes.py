@@ -10,7 +10,7 @@ from reference.experiments.engine import claims_file
 from tests.experiments.support import ROOT, check_numbers
 
 PAGE = (ROOT / "docs/recipes.md").read_text(encoding="utf-8")
-_, MINE, DRIFT, WEIGHTS = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+_, MINE, DRIFT, WEIGHTS, _ = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 AGAINST, STREAM, SWEEP = map(str.split, re.findall(r"^python run_all.py (.*)", PAGE, re.M))
 SMALL = ["--scale", "smoke", "--steps", "550", "--workers", "1"]
 

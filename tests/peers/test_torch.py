@@ -243,6 +243,16 @@ def test_code_with_the_limits_of_the_authors_passes_once_its_report_is_followed(
     crosscheck.assert_matches(candidate, "oml_2019", conventions=["inner_clip"], k=2, widths=[3, 1])
 
 
+@pytest.mark.filterwarnings("ignore:Using a target size")
+def test_code_for_one_output_that_broadcasts_its_target_is_led_to_a_pass(monkeypatch):
+    mse = torch.nn.functional.mse_loss
+    monkeypatch.setattr(torch_2019, "squared_error", lambda outputs, y: mse(outputs, y[:, :1]))
+    check = partial(crosscheck.check, partial(torch_2019.oml_2019, clip=10), "oml_2019")
+    assert check().mistakes == ["one_target"]
+    assert "conventions=['inner_clip']" in str(check(widths=[8, 1]))
+    assert check(widths=[8, 1], conventions=["inner_clip"]).passed
+
+
 def test_an_optimisers_state_that_is_saved_without_a_copy_is_named():
     def lwb(inputs):
         model = torch_peer.OnlineHeadLearner(inputs, torch.float32, logarithmic=True)

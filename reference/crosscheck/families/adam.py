@@ -10,7 +10,7 @@ from reference import adam, mlp
 from reference.backend import Array, namespace
 from reference.crosscheck import margins
 from reference.crosscheck.operation import COUNT, DECAY, SETTING, Arrays, Contract, Operation, Slips
-from reference.crosscheck.recipe import MATTERS, THESIS, Recipe
+from reference.crosscheck.recipe import MATTERS, THESIS, Drawn, Recipe
 
 ADVICE = {
     "adam_epsilon": "ε is added before the bias correction, not after. "
@@ -47,7 +47,7 @@ def compute(inputs: Arrays) -> Arrays:
     return _outputs(inputs, path, (1 - beta1) * moments.first, (1 - beta2) * moments.second)
 
 
-def draw(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
+def draw(recipe: Recipe, rng: np.random.Generator) -> Drawn:
     size = recipe.widths[-1]
     gradients = margins.near_one(rng, recipe.k, size)
     settings = {"learning_rate": 0.01, "beta1": 0.9, "beta2": 0.999, "epsilon": 1e-8}
@@ -55,8 +55,6 @@ def draw(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
         gradients *= 1e-8
     if recipe.trait == "zeros":
         gradients[0, ::2] = gradients[:, 1::4] = 0
-    if recipe.trait == "settings":
-        settings = {"learning_rate": 0.5, "beta1": 0.75, "beta2": 0.875, "epsilon": 0.5}
     arrays = {"parameters": margins.near_one(rng, size), "gradients": gradients}
     if recipe.shows:  # From zero, the parameters are nothing but the steps.
         arrays["parameters"][:] = gradients[1:, ::2] = 0
@@ -64,7 +62,7 @@ def draw(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
     return arrays | {name: np.array(value) for name, value in settings.items()}, np.inf
 
 
-def draw_resumed(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
+def draw_resumed(recipe: Recipe, rng: np.random.Generator) -> Drawn:
     inputs, margin = draw(recipe, rng)
     # Where a setting is to matter, the gradients so far were small, and the correction is over.
     size = inputs["gradients"][0] / (256 if recipe.shows else 1)
@@ -139,6 +137,7 @@ COMPOUNDED = Recipe("compounded", "over 400 steps", widths=(1,), k=400, tries=1)
 """One gradient and then none, so each step is β₁/√β₂ times the last. bfloat16 holds this β₁, and
 cutting this β₂ to 16 bits costs it 0.45%, which compounds until the result has doubled."""
 _REST = {"gradients": 0, "first_moment": 0, "learning_rate": 1024, "epsilon": 0.5}
+_OTHER = {"learning_rate": 0.5, "beta1": 0.75, "beta2": 0.875, "epsilon": 0.5}
 _EARLY = {"parameters": 0, "learning_rate": 0.5, "epsilon": 16, "step": 1}
 _RECIPES = (
     Recipe("k1", "one step: the bias correction is largest at first", k=1),
@@ -148,7 +147,7 @@ _RECIPES = (
     replace(THESIS, widths=(mlp.count_parameters(THESIS.sizes),), k=2),
     Recipe("near_epsilon", "gradients about as small as ε", trait="tiny", coarsest="float32"),
     Recipe("exact_zeros", "gradients that are exactly zero", trait="zeros"),
-    Recipe("other_settings", "large steps, and no setting at its default", trait="settings"),
+    Recipe("other_settings", "large steps, and no default setting", trait="other", values=_OTHER),
     Recipe("at_rest", "a huge rate, but no gradient to follow", trait="rest", values=_REST),
     *(ADAM_MATTERS[0], *(replace(recipe, k=2) for recipe in ADAM_MATTERS[1:])),
     *(replace(NEAR_ONE, k=40, coarsest="float32"), COMPOUNDED),
@@ -156,12 +155,12 @@ _RECIPES = (
 _ADAM: Contract = {"parameters": "d", "gradients": "k d", "learning_rate": SETTING, **SETTINGS}
 OVERFLOWS = "In Adam, a zero gradient gives 0/0 if ε underflows, as 1e-8 does in float16."
 _MASKED = "The bias correction masks a decay that is close to 1. Check adam_resumed too."
-_OPERATION = partial(Operation, stepwise=("next_parameters",), overflows=OVERFLOWS)
+WITH_ADAM = partial(Operation, stepwise=("next_parameters",), overflows=OVERFLOWS)
 _SLIPS = (*SLIPS, "adam_short_betas")
-ADAM = _OPERATION("adam", _ADAM, compute, draw, wrong, _RECIPES, _SLIPS, coarse_pass=_MASKED)
+ADAM = WITH_ADAM("adam", _ADAM, compute, draw, wrong, _RECIPES, _SLIPS, coarse_pass=_MASKED)
 
 _STATE: Contract = {"first_moment": "d", "second_moment": "d", "step": COUNT.within("[0, 9e15]")}
 _SECOND = Recipe("second_step", "the bias correction still counts", k=1, trait="t=2", values=_EARLY)
 _RESUMED = (*(recipe for recipe in _RECIPES if "beta" not in recipe.name), NEAR_ONE, _SECOND)
 _LOST = (*_SLIPS, *(f"state_lost_at_boundary/{part}" for part in ("moments", "count", "all")))
-RESUMED = _OPERATION("adam_resumed", _ADAM | _STATE, compute, draw_resumed, wrong, _RESUMED, _LOST)
+RESUMED = WITH_ADAM("adam_resumed", _ADAM | _STATE, compute, draw_resumed, wrong, _RESUMED, _LOST)

@@ -9,7 +9,7 @@ from reference.crosscheck import margins
 from reference.crosscheck.arrays import indices, named, network_of
 from reference.crosscheck.guesses import Evidence, Guess, Trial
 from reference.crosscheck.operation import LAYERS, LIMIT, Arrays, Contract, Input, Operation, Slips
-from reference.crosscheck.recipe import DEAD, MATTERS, TASKS, Recipe
+from reference.crosscheck.recipe import DEAD, MATTERS, TASKS, Drawn, Recipe
 
 ADVICE = {
     "batch_fisher": "the Fisher squares a batch's mean gradient. "
@@ -35,7 +35,7 @@ def fisher(inputs: Arrays) -> Arrays:
     return named(mlp.Network(flat, network.sizes).layers, "fisher_")
 
 
-def draw_fisher(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
+def draw_fisher(recipe: Recipe, rng: np.random.Generator) -> Drawn:
     inputs = rng.normal(size=(recipe.k, recipe.n_inputs))
     layers, margin = margins.network(recipe, inputs, rng)
     layers[-1] = mlp.Layer(layers[-1].weight / 4, layers[-1].bias / 8)  # No class is near certain.
@@ -90,7 +90,7 @@ def penalty(inputs: Arrays) -> Arrays:
     return {"penalty": ewc.penalty(*springs), "gradient": ewc.penalty_gradient(*springs)}
 
 
-def draw_penalty(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
+def draw_penalty(recipe: Recipe, rng: np.random.Generator) -> Drawn:
     shape = recipe.k, recipe.widths[-1]
     parameters, fishers = rng.normal(size=shape[1]), abs(margins.near_one(rng, *shape))
     if recipe.trait == "dead":

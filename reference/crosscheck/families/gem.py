@@ -8,7 +8,7 @@ import numpy as np
 from reference.continual import gem
 from reference.crosscheck import margins
 from reference.crosscheck.operation import LIMIT, SETTING, Arrays, Contract, Operation, Slips
-from reference.crosscheck.recipe import MATTERS, TASKS, Recipe
+from reference.crosscheck.recipe import MATTERS, TASKS, Drawn, Recipe
 
 ADVICE = {
     "projects_without_conflict": "a gradient that conflicts with no memory is still changed. "
@@ -21,7 +21,7 @@ def compute(inputs: Arrays) -> Arrays:
     return {"projected": gem.project(inputs["gradient"], inputs["memory_gradients"], *settings)}
 
 
-def draw(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
+def draw(recipe: Recipe, rng: np.random.Generator) -> Drawn:
     size = recipe.widths[-1]
     memories, gradient = margins.near_one(rng, recipe.k, size), rng.normal(size=size)
     overlaps = margins.near_one(rng, recipe.k) * size / np.sqrt(recipe.k)
@@ -32,12 +32,11 @@ def draw(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
     if "ridge" in recipe.shows:  # The correction falls on one entry, and outweighs all the rest.
         gradient, memories = -memories[0], memories / 8
         gradient[0], memories[0, 0] = 0, size**0.5 / 8
-    margin, ridge = (0.5, 1e-3) if recipe.trait.endswith("margin") else (0.0, 0.0)
     arrays = {"gradient": gradient, "memory_gradients": memories}
     distance = abs(memories @ gradient).min() / np.linalg.norm(gradient)
     if 2 * recipe.k > size:  # The memories are nearly dependent, and the programme ill-posed.
         distance = 0
-    return arrays | {"margin": np.array(margin), "ridge": np.array(ridge)}, float(distance)
+    return arrays | {"margin": np.zeros(()), "ridge": np.zeros(())}, float(distance)
 
 
 def wrong(inputs: Arrays, slips: Slips) -> Arrays:
@@ -50,12 +49,12 @@ def wrong(inputs: Arrays, slips: Slips) -> Arrays:
     return {"projected": gradient - np.linalg.lstsq(memories.T, gradient)[0] @ memories}
 
 
-_WIDE = partial(Recipe, widths=(24,))
+_WIDE, _USUAL = partial(Recipe, widths=(24,)), {"margin": 0.5, "ridge": 1e-3}
 _RECIPES = (
     *TASKS,
-    _WIDE("margin", "the margin and ridge of the authors' code", trait="margin"),
+    _WIDE("margin", "the margin and ridge of the authors' code", trait="margin", values=_USUAL),
     _WIDE("no_conflict", "a gradient that must be left alone", trait="agreeing"),
-    _WIDE("no_conflict_margin", "the same, with a margin", trait="agreeing with margin"),
+    _WIDE("no_conflict_margin", "the same, with a margin", trait="agreeing too", values=_USUAL),
     MATTERS.showing("margin", margin=8, ridge=1e-3),
     replace(MATTERS, widths=(4096,), tries=3).showing("ridge", ridge=2048),
 )

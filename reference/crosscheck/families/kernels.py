@@ -12,7 +12,7 @@ from reference.crosscheck import margins
 from reference.crosscheck.arrays import layers_of, named, network_of
 from reference.crosscheck.autodiff import Node
 from reference.crosscheck.operation import LAYERS, LIMIT, Arrays, Contract, Input, Operation, Slips
-from reference.crosscheck.recipe import DEAD, MATTERS, THESIS, ZEROS, Recipe
+from reference.crosscheck.recipe import DEAD, MATTERS, THESIS, ZEROS, Drawn, Recipe
 
 ADVICE = {
     "first_order": "the gradient does not pass through the inner updates. "
@@ -61,7 +61,7 @@ def compute_mlp(inputs: Arrays) -> Arrays:
     return {"features": activations[-1]} | named(grads, "grad_")
 
 
-def draw_mlp(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
+def draw_mlp(recipe: Recipe, rng: np.random.Generator) -> Drawn:
     states = rng.normal(size=(recipe.k, recipe.n_inputs))
     layers, margin = margins.network(recipe, states, rng)
     grad_features = margins.near_one(rng, recipe.k, recipe.widths[-1])
@@ -86,7 +86,7 @@ def compute_step(inputs: Arrays) -> Arrays:
     return {"prediction": prediction[..., 0], "next_head": next_head}
 
 
-def draw_step(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
+def draw_step(recipe: Recipe, rng: np.random.Generator) -> Drawn:
     features = abs(margins.near_one(rng, 1, recipe.widths[-1]))
     if recipe.trait == "dead":
         features[:, 1::2] = 0
@@ -113,8 +113,7 @@ class Rule(NamedTuple):
 
     def decay(self, head: Node) -> Node:
         """What the l1 term takes off the head."""
-        slips = self.slips
-        pull = Node(np.sign(head.value))
+        slips, pull = self.slips, Node(np.sign(head.value))
         if slips & {"sign_of_zero/plus", "sign_of_zero/minus"}:
             pull = Node(pull.value + (head.value == 0) * (-1) ** ("sign_of_zero/minus" in slips))
         if slips & {"l2_for_l1", "l2_for_l1/doubled"}:
@@ -149,17 +148,15 @@ class Rule(NamedTuple):
             return after, after
         return shrunk if "decay_before_error" in slips else head, after
 
-    def unroll(
-        self, head: Node, steps: list[tuple[Node, Node]]
-    ) -> tuple[list[Node], list[Node], Node]:
-        """The heads that predict, the heads that the loss uses, and the last head."""
+    def unroll(self, head: Node, steps: list[tuple[Node, Node]]) -> tuple[list[Node], ...]:
+        """The heads that predict, the heads that the loss uses, and all the heads."""
         slips, k, heads, predicting = self.slips, len(steps), [head], []
         if any(slip.startswith("batched_head_step") for slip in slips):
             after = head - self.decay(head).times(k if "batched_head_step/every_l1" in slips else 1)
             for step in steps:
                 share = 1 / k if "batched_head_step/mean" in slips else 1
                 after = after - self.descent(head, *step).times(share)
-            return [head] * k, [head] * k, after
+            return [head] * k, [head] * k, [head, after]
         for t, step in enumerate(steps):
             used, after = self.step(heads[-1], *step)
             predicting.append(used)
@@ -169,7 +166,7 @@ class Rule(NamedTuple):
         if "stale_prediction/previous" in slips:
             predicting = [head, *heads[:-2]]
         scored = heads[1:] if "loss_after_update/loss_only" in slips else predicting
-        return predicting, scored, heads[-1]
+        return predicting, scored, heads
 
 
 def compute_window(inputs: Arrays) -> Arrays:
@@ -181,9 +178,7 @@ def compute_window(inputs: Arrays) -> Arrays:
     return dict(zip(OUTPUTS, outputs, strict=True)) | named(grads, "grad_")
 
 
-def draw_window(
-    recipe: Recipe, rng: np.random.Generator, clipped: bool = False
-) -> tuple[Arrays, float]:
+def draw_window(recipe: Recipe, rng: np.random.Generator, clipped: bool = False) -> Drawn:
     states = rng.normal(size=(recipe.k, recipe.n_inputs))
     if recipe.trait == "alike":
         states = states[0] + 0.25 * states
@@ -206,7 +201,7 @@ def wrong_window(inputs: Arrays, slips: Slips) -> Arrays:
     steps = [(Node(r), Node(y)) for r, y in zip(features, inputs["targets"], strict=True)]
     head, step_size, l1 = (Node(inputs[name]) for name in ("head", "step_size", "l1"))
     rule = Rule(step_size, l1, slips, inputs.get("clip"))
-    predicting, scored, last = rule.unroll(head, steps)
+    predicting, scored, (*_, last) = rule.unroll(head, steps)
     errors = [r @ used - y for (r, y), used in zip(steps, scored, strict=True)]
     loss = sum((error * error for error in errors), Node(0.0))
     loss = loss.times(0.5 if slips & {"half_loss/outer", "half_loss/both"} else 1)

@@ -14,9 +14,8 @@ from reference.crosscheck.arrays import indices, layers_of, learned, named, netw
 from reference.crosscheck.autodiff import Node
 from reference.crosscheck.families import adam as adams
 from reference.crosscheck.families import kernels
-from reference.crosscheck.families.adam import OVERFLOWS
-from reference.crosscheck.operation import COUNT, LAYERS, SETTING, Contract, Input, Operation, Slips
-from reference.crosscheck.recipe import MATTERS, THESIS, ZEROS, Recipe
+from reference.crosscheck.operation import COUNT, LAYERS, SETTING, Contract, Input, Slips
+from reference.crosscheck.recipe import MATTERS, THESIS, ZEROS, Drawn, Recipe
 from reference.model import Arrays, Model, Optimizer
 
 ADVICE = {
@@ -171,9 +170,9 @@ class Stream:
 
     def track(self, model: Model) -> tuple[Array, Array]:
         """Add a window whose gradient will be taken, and return it."""
-        draw = partial(margins.normal, self.rng, self.recipe.k, self.recipe.n_inputs)
+        shape = self.recipe.k, self.recipe.n_inputs
         of_states = partial(margins.margins_of_states, model.network.layers)
-        states, margin = margins.safest(draw, of_states, self.recipe)
+        states, margin = margins.safest(lambda: self.rng.normal(size=shape), of_states, self.recipe)
         self.margin = min(self.margin, margin)
         return self.extend(states, [model])
 
@@ -193,7 +192,7 @@ class Stream:
         self.targets += targets
         return states, np.concatenate(targets)
 
-    def inputs(self) -> tuple[Arrays, float]:
+    def inputs(self) -> Drawn:
         stream = {"states": np.concatenate(self.states), "targets": np.concatenate(self.targets)}
         return stream | self.start, self.margin
 
@@ -219,7 +218,7 @@ def count_updates(recipe: Recipe) -> int:
     return special.get(recipe.trait, 2 if recipe.k > 10 or recipe.shows else 3)
 
 
-def draw_oml(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
+def draw_oml(recipe: Recipe, rng: np.random.Generator) -> Drawn:
     n_windows = count_updates(recipe)
     stream = Stream(recipe, length := n_windows * recipe.k, rng)
     cuts = sorted({1, recipe.k, length - 1}) if recipe.trait == "cut" else []
@@ -229,7 +228,7 @@ def draw_oml(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
     return stream.inputs()
 
 
-def draw_lwb(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
+def draw_lwb(recipe: Recipe, rng: np.random.Generator) -> Drawn:
     usual = ("accept",) * count_updates(recipe) if recipe.shows else ("reject", "accept")
     verdicts = VERDICTS.get(recipe.trait, usual)
     if recipe.run % 2:  # Runs that always agreed would hide one verdict for all.
@@ -251,7 +250,7 @@ def draw_lwb(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
     return stream.inputs()
 
 
-def draw_sgd(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
+def draw_sgd(recipe: Recipe, rng: np.random.Generator) -> Drawn:
     steps = count_updates(replace(recipe, k=1)) if recipe.shows else min(recipe.k, 8)
     stream, l1 = Stream(replace(recipe, k=1), steps, rng), recipe.values.get("l1", 0.25)
     model, optimizer = stream.begin(learning_rate=stream.rate)
@@ -265,7 +264,7 @@ def draw_sgd(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
     return stream.inputs()
 
 
-def draw_er(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
+def draw_er(recipe: Recipe, rng: np.random.Generator) -> Drawn:
     shape = count_updates(recipe), 1 if recipe.shows else 2, recipe.m
     stream = Stream(recipe, shape[0] * recipe.k, rng)
     model, optimizer = stream.begin(learning_rate=stream.rate, replay_indices=np.zeros(shape))
@@ -423,7 +422,7 @@ _ZEROS = replace(ZEROS, purpose="exact zeros in the head, ReLUs and gradients", 
 _FINE = partial(Recipe, coarsest="float32")
 _NEAR_ONE = replace(adams.NEAR_ONE, n_inputs=6, widths=(16,), coarsest="float32", tries=3)
 _COARSE = "So a wrong gradient or optimiser can pass. Check window and adam too."
-_LEARNER = partial(Operation, stepwise=("predictions",), overflows=OVERFLOWS, coarse_pass=_COARSE)
+_LEARNER = partial(adams.WITH_ADAM, stepwise=("predictions",), coarse_pass=_COARSE)
 
 _RECIPES = (
     Recipe("k1", "a step of Adam after every sample", 2, (3,), 1),
@@ -445,7 +444,7 @@ _CYCLES = (
     *(_ZEROS, replace(THESIS, k=5, coarsest="float32"), *adams.ADAM_MATTERS, _NEAR_ONE),
 )
 _LWB = _WINDOWS | {"m": COUNT, "learning_rates": replace(SETTING, axes="cycles")}
-_NAN = f"{OVERFLOWS} A proposal whose loss is NaN must be dropped."
+_NAN = f"{adams.OVERFLOWS} A proposal whose loss is NaN must be dropped."
 LWB = _LEARNER("lwb", _LWB, compute_lwb, draw_lwb, wrong_lwb, _CYCLES, LWB_SLIPS, overflows=_NAN)
 
 _UNCUT = [recipe for recipe in _RECIPES if recipe.trait != "cut"]

@@ -14,24 +14,25 @@ from reference.crosscheck import margins
 from reference.crosscheck.arrays import indices, layers_of, learned, named, network_of
 from reference.crosscheck.families.kernels import MLP_SLIPS
 from reference.crosscheck.operation import COUNT, LAYERS, SETTING, Arrays, Input, Operation, Slips
-from reference.crosscheck.recipe import DEAD, MATTERS, ZEROS, Recipe
+from reference.crosscheck.recipe import DEAD, MATTERS, ZEROS, Drawn, Recipe
 
 ADVICE = {
     "detached_features": "the features are constants in the head's update, so the network does "
     "not learn how it shapes that update. Do not detach them, or compute them under no_grad.",
     "head_partly_adapted": "the inner loop leaves out the head's bias or its weight. Step both.",
     "encoder_adapted": "the inner loop moves every layer, as in MAML. Step only the last.",
+    "one_target": "every output is compared with the first target, which mse_loss broadcasts. "
+    "If your code is meant for one output, fix the widths, and make the last of them 1.",
 }
 _GRAPH = ("first_order", "truncated", "stale_prediction/first", "stale_prediction/previous")
-_SQUARED = ("half_loss/inner", "half_loss/outer", "half_loss/both", "mean_loss/outputs")
+_SQUARED = (*(f"half_loss/{x}" for x in ("inner", "outer", "both")), "mean_loss/outputs")
 _HEAD = (
     *(*_GRAPH, *MLP_SLIPS),
     *("first_order/head", "truncated/carry", "truncated/last", "detached_features"),
     *("head_partly_adapted/bias", "head_partly_adapted/weight", "encoder_adapted"),
     *("batched_head_step/mean", "batched_head_step/sum"),
 )
-CLIP = 10.0
-"""The limit on each entry of the inner gradient under `inner_clip`, as in the authors' code."""
+CLIP = 10.0  # On each entry of the inner gradient under `inner_clip`, as in the authors' code.
 
 
 def problem(inputs: Arrays) -> tuple[losses.Loss, maml.Batch, maml.Batch]:
@@ -60,9 +61,9 @@ def compute_maml(inputs: Arrays) -> Arrays:
     return {"loss": loss.value(outputs, validation[1])} | named(grad.layers, "grad_")
 
 
-def draw_maml(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
-    draw_inputs = partial(margins.normal, rng, recipe.m, recipe.n_inputs)
-    layers, _ = margins.network(recipe, seen := draw_inputs(), rng)
+def draw_maml(recipe: Recipe, rng: np.random.Generator) -> Drawn:
+    shape = recipe.m, recipe.n_inputs
+    layers, _ = margins.network(recipe, seen := rng.normal(size=shape), rng)
     network = network_of(named(layers))
     *below, outputs = predictor.forward(network, seen)
     rate = 0.25 / sum(1 + np.mean(np.sum(hidden**2, axis=-1)) for hidden in below)
@@ -71,7 +72,7 @@ def draw_maml(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
     rates: Any = rate * learned(network, recipe.values).flat  # One for each parameter.
     *before, adapted = maml.adapt(network, train, rates, recipe.k)
     of_inputs = partial(margins.margins_of_states, adapted.layers[:-1])
-    unseen, margin = margins.safest(draw_inputs, of_inputs, recipe)
+    unseen, margin = margins.safest(lambda: rng.normal(size=shape), of_inputs, recipe)
     margin = min(margin, *(margins.margins_of_states(n.layers[:-1], seen).min() for n in before))
     targets = predictor.outputs(adapted, unseen) + margins.near_one(rng, *outputs.shape)
     arrays = {"train_inputs": seen, "train_targets": train[1]} | named(layers)
@@ -90,9 +91,7 @@ def compute_2019(inputs: Arrays) -> Arrays:
     return {"loss": loss.value(unseen @ last, held_out[1])} | named(grad.layers, "grad_")
 
 
-def draw_2019(
-    recipe: Recipe, rng: np.random.Generator, classes: bool = False
-) -> tuple[Arrays, float]:
+def draw_2019(recipe: Recipe, rng: np.random.Generator, classes: bool = False) -> Drawn:
     """The encoder does not adapt, so its biases can be chosen for all the samples at once."""
     k, m, d = recipe.k, recipe.m, recipe.widths[-1]
     samples = rng.normal(size=((k + 1) * m + 1, recipe.n_inputs))
@@ -135,9 +134,11 @@ def wrong(inputs: Arrays, slips: Slips) -> Arrays:
         lifted = {name: x + 1e-100 * name.startswith("bias") for name, x in inputs.items()}
         on, off = (wrong(x, slips - set(MLP_SLIPS)) for x in (lifted, inputs))
         return {n: (x + off[n]) / 2 if MLP_SLIPS[1] in slips else x for n, x in on.items()}
+    if "one_target" in slips:
+        inputs = {n: 0 * x + x[..., :1] if "targets" in n else x for n, x in inputs.items()}
     path, (loss, (xs, ys), held_out) = [network_of(inputs)], problem(inputs)
     mask, clip = _adapting(path[0], inputs, slips), CLIP if "inner_clip" in inputs else np.inf
-    inner = outer = 1 / path[0].sizes[-1] if "mean_loss/outputs" in slips else 1.0
+    inner = outer = 1 / path[0].sizes[-1] if slips & {"mean_loss/outputs", "one_target"} else 1.0
     inner /= 2 if slips & {"half_loss/inner", "half_loss/both"} else 1
     outer /= 2 if slips & {"half_loss/outer", "half_loss/both"} else 1
     if slips & {"batched_head_step/mean", "batched_head_step/sum"}:
@@ -206,7 +207,7 @@ _RECIPES = (
 _STEEP = Recipe("steep", "inner gradients beyond ±10", 2, (3, 1), 2, 2, "steep", tries=80)
 _ONE = Recipe("one_output", "one step, and one output", 2, (3, 1), 1, 2)
 _TARGETS = _2019 | {"trajectory_targets": "k m d", "held_out_targets": "v d"}
-_ALL = (*_RECIPES, _STEEP, _ONE), _HEAD + _SQUARED
+_ALL = (*_RECIPES, _STEEP, _ONE), (*_HEAD, *_SQUARED, "one_target")
 OML = Operation("oml_2019", _TARGETS, compute_2019, draw_2019, wrong, *_ALL, cancelled=cancelled)
 _LABELS = partial(Input, exact=True, whole=True)
 CLASSES = replace(

@@ -6,7 +6,7 @@ import numpy as np
 
 from reference.continual.vtrace import vtrace
 from reference.crosscheck.operation import LIMIT, Arrays, Contract, Input, Operation, Slips
-from reference.crosscheck.recipe import MATTERS, Recipe
+from reference.crosscheck.recipe import MATTERS, Drawn, Recipe
 
 ADVICE = {
     "untruncated_ratio": "an importance ratio is not truncated. Use min(ρ̄, π/μ) and min(c̄, π/μ).",
@@ -26,14 +26,12 @@ def compute(inputs: Arrays) -> Arrays:
     return {"targets": targets, "advantages": advantages}
 
 
-def draw(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
+def draw(recipe: Recipe, rng: np.random.Generator) -> Drawn:
     k, ratios = recipe.k, rng.uniform(0.25, 1, recipe.k)
     ratios[::2] += 1.5
     discounts, limits = np.full(k, 0.99), (1.5, 0.75) if recipe.trait == "limits" else (1.0, 1.0)
     if recipe.trait == "terminal":
         discounts[1::3] = 0
-    if recipe.trait == "on_policy":
-        ratios[:] = 1
     arrays = {"values": rng.normal(size=k + 1), "rewards": rng.normal(size=k), "ratios": ratios}
     arrays |= {"discounts": discounts, "max_rho": np.array(limits[0]), "max_c": np.array(limits[1])}
     return arrays, np.inf
@@ -64,7 +62,7 @@ def joined(inputs: Arrays, slips: Slips = frozenset()) -> Arrays:
     return inputs | {"values": values, "rewards": rewards, "discounts": discounts * carried}
 
 
-def draw_episodes(recipe: Recipe, rng: np.random.Generator) -> tuple[Arrays, float]:
+def draw_episodes(recipe: Recipe, rng: np.random.Generator) -> Drawn:
     inputs, _ = draw(recipe, rng)
     values, ends = inputs["values"], np.zeros((2, recipe.k))
     ends[0], ends[1, 1::4] = inputs.pop("discounts") == 0, 1
@@ -92,7 +90,7 @@ _RECIPES = (
     Recipe("k3", "ratios on both sides of the limits"),
     Recipe("k100", "a long trajectory", k=100, coarsest="float16"),
     Recipe("terminal", "episodes that end", k=6, trait="terminal"),
-    Recipe("on_policy", "ratios of 1, which give the n-step return", trait="on_policy"),
+    Recipe("on_policy", "ratios of 1, for the n-step return", trait="on", values={"ratios": 1}),
     Recipe("unequal_limits", "a limit on ρ that is not the limit on c", k=4, trait="limits"),
     MATTERS.showing("max_rho", max_rho=1.25, ratios=4),
     replace(MATTERS, k=2).showing("max_c", max_rho=4, max_c=3, ratios=8),
