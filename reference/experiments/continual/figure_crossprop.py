@@ -11,24 +11,25 @@ RATE = 5e-4
 OF_OML = {"learning_rate": (0.03, 0.1, 0.3), "step_size": (3e-5, 1e-4, 3e-4)}
 METHODS = {rule: Method(fixed={"rule": rule, "learning_rate": RATE}) for rule in geoff.RULES}
 METHODS["OML"] = Method(fixed={"rule": "OML"}, grid=OF_OML, departure="OML, which is tuned")
-STUDY = reporting.study("geoff", geoff.run, COMMON, METHODS, seeds=Scaled(1, 8, 30))
+DEPARTURES = ["our own measure of the change, and fixed features for comparison"]
+STUDY = reporting.study("geoff", geoff.run, COMMON, METHODS, DEPARTURES, Scaled(1, 8, 30))
 
 
 def report(results: Results) -> Findings:
-    steps = results.common["steps"]
+    steps, has_oml = results.common["steps"], "OML" in results
     caption = (
         f"GEOFF's tasks A, B, C, A, B, C, of {steps:,} samples each. One hidden layer of "
-        f"{results.common['width']}: ReLUs and Adam for OML, and tanh and plain descent for the "
-        f"others. {reporting.runs(results)}"
+        f"{results.common['width']} tanh units{', or ReLUs with Adam for OML' * has_oml}. "
+        f"{reporting.runs(results)}"
     )
     figure, ((left, right),) = drawing.new_figure("Crossprop", caption, 1, 2, (11, 4.4))
     errors, changes = (results.each(of) for of in ("error", "change"))
     reporting.over_time(left, results, errors, 6 * steps, "Mean squared error")
     reporting.by_task(right, results, changes, "Change in the hidden weights during a task")
-    left.set_yscale("log")
-    right.set_yscale("symlog", linthresh=0.01)
-    ticks = 0, 0.01, 0.03, 0.1, 0.3, 1, 3
-    right.set_yticks(ticks, map(str, ticks))
+    if has_oml:  # It moves its features far more.
+        right.set_yscale("symlog", linthresh=0.01)
+        ticks = 0, 0.01, 0.03, 0.1, 0.3, 1, 3
+        right.set_yticks(ticks, map(str, ticks))
     right.set_ylim(bottom=0)
 
     # The first task is left out, as only OML's head starts from 0.
