@@ -222,6 +222,11 @@ class Results(dict[str, State]):
         """How these runs differ from the source's."""
         return Deviations(tuple(self.study.departures)) | self.study.problem.deviations(self)
 
+    def seeds_text(self) -> str:
+        """For a caption: "5 seeds", or "3 to 5 seeds" if the methods differ."""
+        most = max(runs.seeds for runs in self.runs.values())
+        return f"{self.seeds} to " * (self.seeds < most) + drawing.seeds(most)
+
     def label(self, name: str) -> str:
         """What a figure calls the method."""
         return self.method(name).label or name

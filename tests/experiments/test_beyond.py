@@ -16,7 +16,7 @@ from reference.experiments.beyond.figure_optimality import accumulated
 from reference.experiments.engine.jobs import Training
 from reference.experiments.engine.record import Record
 from reference.experiments.study import Results
-from reference.experiments.thesis import yardstick
+from reference.experiments.thesis import sine_runs
 from reference.runtime.oml import OML
 from reference.runtime.streams import OnlineSineRegression
 from tests.experiments.support import check_numbers, plan
@@ -34,7 +34,7 @@ def test_the_figures_are_drawn_and_the_headline_claims_measured(tmp_path):
     claims = json.loads((tmp_path / "claims.json").read_text())["claims"]
     measured = {claim["id"]: claim["measured"] for claim in claims}
     assert None not in measured.values()
-    losses = [yardstick.filter_loss(4, seed, 300, 300)["loss"] for seed in range(3)]
+    losses = [sine_runs.filter_loss(4, seed, 300, 300)["loss"] for seed in range(3)]
     assert measured["osr-bayes"] == pytest.approx(np.mean(losses), rel=1e-3)
     assert measured["osr-bayes"] < measured["osr-best-learner"]
 
@@ -63,7 +63,7 @@ def test_the_filter_sees_the_stream_that_the_learners_do():
     stream = job.start()[1]
     states, targets = (array[0] for array in stream.take(50))
     losses = (BayesFilter(stream).run(states, targets) - targets) ** 2
-    curves = {name: x[None] for name, x in yardstick.filter_loss(3, 7, 50, 20).items()}
+    curves = {name: x[None] for name, x in sine_runs.filter_loss(3, 7, 50, 20).items()}
     assert_close(accumulated(curves, [20, 40, 50])[0], np.cumsum(losses)[[19, 39, 49]])
 
 

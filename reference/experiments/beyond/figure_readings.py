@@ -106,6 +106,7 @@ def _after_near_zero(curves: State, low: float, high: float) -> tuple[Array, Arr
 def _draw_one_run(axes: Axes, curves: State) -> None:
     steps, error, overshot = (curves[name][0] for name in ("step", "error", "overshot"))
     axes.set(yscale="log", xlim=(0, steps[-1]), title="OML's first run")
+    axes.set_ylabel(ring.BENCHMARK.curve_name)
     drawing.curve(axes, steps, error, "Error", color=drawing.GREY, linewidth=0.3)
     dots = steps[overshot], error[overshot], "Just after an overshoot"
     drawing.curve(axes, *dots, color=drawing.BLACK, linestyle="", marker=".", markersize=2)

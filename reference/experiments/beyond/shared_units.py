@@ -8,7 +8,7 @@ import numpy as np
 from reference import osr, representation
 from reference.backend import Array
 from reference.experiments.engine.jobs import State
-from reference.experiments.thesis import probes
+from reference.experiments.thesis import sine_runs
 from reference.runtime.learner import Learner
 
 SAMPLES = 500
@@ -35,19 +35,19 @@ def units(learner: Learner) -> State:
 
 
 def errors_without(learner: Learner, **test: Any) -> State:
-    """`probes.interference_errors`, with the shared units set to 0."""
+    """`sine_runs.interference_errors`, with the shared units set to 0."""
     kept = ~_is_shared(_features_by_id(learner))
     view = SimpleNamespace(runs=learner.runs, n_inputs=learner.n_inputs, widths=learner.widths)
     view.features = lambda states: learner.features(states) * kept[:, None]
-    return probes.interference_errors(cast(Learner, view), **test)
+    return sine_runs.interference_errors(cast(Learner, view), **test)
 
 
 def _features_by_id(learner: Learner) -> Array:
     """(R, ids, samples, d)."""
-    rng, n = np.random.default_rng(probes.STATES_SEED), learner.n_inputs - 1
+    rng, n = np.random.default_rng(sine_runs.STATES_SEED), learner.n_inputs - 1
     ids = np.arange(n)[:, None].repeat(SAMPLES, axis=1)
     states = osr.encode(osr.positions(rng.random(ids.shape)), ids, n)
-    return probes.features_of(learner, states, None)
+    return sine_runs.features_of(learner, states, None)
 
 
 def _ids_served(features: Array) -> Array:

@@ -9,6 +9,11 @@ from pathlib import Path
 from typing import Any, TextIO
 
 
+def say(text: str) -> None:
+    """Tell the user something that is not a result."""
+    print(text, file=sys.stderr)
+
+
 @contextmanager
 def forgiving() -> Iterator[None]:
     """Escape what the console cannot print, and drop what nobody is there to read."""

@@ -4,7 +4,6 @@ import io
 import json
 import math
 import pickle
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +12,7 @@ import numpy as np
 
 from reference.backend import Array, to_host
 from reference.experiments.engine import causality, job_names, own_classes
+from reference.experiments.engine.console import say
 from reference.experiments.engine.jobs import Call, State, Training, as_bytes, warned_at
 from reference.experiments.engine.own_classes import NoPredictError, OwnClass, OwnError, watched
 from reference.runtime import checks
@@ -32,7 +32,8 @@ class OwnTraining(Training):
         if state is None and self.seeds == (0,) and isinstance(self.learner, OwnClass):
             states, targets = self.new_stream().take(min(causality.STEPS, self.steps))
             causality.check(lambda: self._build(states.shape[-1]), states[0], targets[0])
-        return super().advance(state, seconds) | _sources(self, state)
+        with np.errstate(all=None if self.keep_learner else "ignore"):  # A trial may overflow.
+            return super().advance(state, seconds) | _sources(self, state)
 
     def start(self) -> tuple[Any, Any]:
         if not isinstance(self.learner, OwnClass):
@@ -62,7 +63,7 @@ class OwnTraining(Training):
             return False
         spec, reason = self.learner.spec, self._why_unsaved(learner.own)
         if reason and self.seeds == (0,):
-            print(f"\n{spec} is saved only when a run ends: {reason}.", file=sys.stderr)
+            say(f"\n{spec} is saved only when a run ends: {reason}.")
         return not reason
 
     def beside_curves(self, learner: Any, stream: Any) -> State:

@@ -3,7 +3,6 @@
 import itertools
 import math
 import re
-import sys
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ import filelock
 import numpy as np
 
 from reference.experiments.engine import job_names
+from reference.experiments.engine.console import say
 from reference.experiments.engine.jobs import Call, Job, State
 from reference.runtime import npz
 
@@ -36,12 +36,12 @@ class Store:
         if not any(self.folder.iterdir()):  # Otherwise it could hide a user's files from Git.
             ignore.write_bytes(b"*\n")
         elif not ignore.is_file() or ignore.read_bytes().strip() != b"*":
-            print(f"Leaving {ignore} to you; Git may list the saved runs.", file=sys.stderr)
+            say(f"Leaving {ignore} to you; Git may list the saved runs.")
         lock = filelock.FileLock(self.folder / ".lock")
         try:
             lock.acquire(blocking=False)
         except filelock.Timeout:
-            print(f"Another run is using {self.out}; waiting for it to end.", file=sys.stderr)
+            say(f"Another run is using {self.out}; waiting for it to end.")
             lock.acquire()
         try:
             for folder in self.out, self.folder, self.out / "data", self.out / "data/arrays":
@@ -73,8 +73,7 @@ class Store:
             float(state["progress"])
         except npz.DAMAGE as error:
             aside = path.replace(path.with_suffix(".damaged"))
-            print(f"{path} is damaged ({error}). It is now {aside.name}, and its job starts again.",
-                  file=sys.stderr)  # fmt: skip
+            say(f"{path} is damaged ({error}). It is now {aside.name}, and its job starts again.")
             return None
         return state
 
@@ -121,7 +120,7 @@ def place(path: Path, mark: bytes) -> Path:
 def write_beside_users(path: Path, content: bytes, mark: bytes) -> Path:
     """Write to the path's `place`, and return that."""
     if (free := place(path, mark)) != path:
-        print(f"Keeping your own {path}, and writing {free.name} beside it.", file=sys.stderr)
+        say(f"Keeping your own {path}, and writing {free.name} beside it.")
     free.parent.mkdir(parents=True, exist_ok=True)
     with npz.replacing(free) as file:
         file.write(content)

@@ -1,13 +1,13 @@
 """From the user's options to a task for each figure. A bad option is refused before any work."""
 
 import shlex
-import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reference.experiments.engine import catalog, folders, guests, record, sweep, tuning
 from reference.experiments.engine.catalog import Figure
+from reference.experiments.engine.console import say
 from reference.experiments.engine.jobs import Settings, Training
 from reference.experiments.engine.options import Options
 from reference.experiments.engine.own_classes import OwnClass
@@ -59,9 +59,7 @@ def prepare(options: Options, winners: dict[str, Settings]) -> list[Task]:
     _check_names(tasks, options)
     for task in tasks:
         if not task.plan.methods:
-            print(
-                f"Skipping {task.figure.name}: its methods are {_offered([task])}.", file=sys.stderr
-            )
+            say(f"Skipping {task.figure.name}: its methods are {_offered([task])}.")
     tasks = [task for task in tasks if task.plan.methods]
     for task in tasks:
         task.plan.check()

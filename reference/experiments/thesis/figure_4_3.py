@@ -30,9 +30,8 @@ MOST_POINTS = 250
 FILTER_STEPS = sine.STEPS.map(lambda steps: min(steps, 1_000_000))
 """The filter has nothing to learn over time, so a part of a long stream gives its mean loss."""
 
-STUDY = Study(
-    sine.PROBLEM, sine.METHODS | {FILTER: sine.bayes_filter(FILTER_STEPS)}, hosts=sine.METHODS
-)
+METHODS = sine.METHODS | {FILTER: sine.bayes_filter(FILTER_STEPS)}
+STUDY = Study(sine.PROBLEM, METHODS, hosts=sine.METHODS, uneven=True)
 
 
 def _stride(curves: State) -> int:
@@ -90,12 +89,12 @@ def how_drawn(results: Results) -> str:
     )
 
 
-def draw(axes: Axes, results: Results) -> None:
-    """Each learner's running loss."""
+def draw(axes: Axes, results: Results, log: bool = False) -> None:
+    """Each learner's running loss; with `log`, its geometric mean."""
     longest = _longest(results)
     for name in *results.ours, *results.guests:
         x, runs = _points(results[name], _stride(longest))
-        drawing.band(axes, x, runs, name, results.colour(name), linestyle=results.line(name))
+        drawing.band(axes, x, runs, name, results.colour(name), log, linestyle=results.line(name))
     drawing.steps_axis(axes)
     axes.set(ylabel=BENCHMARK.curve_name, xlim=(0, measures.length(longest)))
 
@@ -117,7 +116,7 @@ def _longest(results: Results) -> State:
 
 
 def claims_on(curves: dict[str, State], deviations: Deviations) -> list[Claim]:
-    """Each compares its methods after the same number of steps."""
+    """Each compares its methods on the same seeds, after the same number of steps."""
     claims = []
     comparisons = [
         *((pair, _beats) for pair in RANKING),
@@ -127,7 +126,8 @@ def claims_on(curves: dict[str, State], deviations: Deviations) -> list[Claim]:
     for names, claims_of in comparisons:
         if set(names) <= curves.keys():
             steps = min(measures.length(curves[name]) for name in names)
-            equal = {name: measures.until(curves[name], steps) for name in names}
+            runs = measures.paired(*(measures.until(curves[name], steps) for name in names))
+            equal = dict(zip(names, runs, strict=True))
             claims += as_written.SINES.judge(claims_of, equal, deviations)
     return claims
 

@@ -26,7 +26,7 @@ from reference.experiments.engine.benchmark import NEW_METHOD
 from reference.experiments.engine.jobs import Settings, State
 from reference.experiments.engine.plan import FIRST_TUNING_SEED
 from reference.experiments.study import Grid, Probe, Results, Scaled, Study
-from reference.experiments.thesis import probes, sine
+from reference.experiments.thesis import sine, sine_runs
 from reference.experiments.thesis.as_written import RATES
 
 # The table tunes Adam's betas, and the text says gradient descent, which is None here.
@@ -47,7 +47,7 @@ SETS = Scaled(3, 50, 50).map(lambda n: list(range(n)))
 TUNING_SETS = Scaled(1, 25, 10).map(lambda n: [FIRST_TUNING_SEED + i for i in range(n)])
 
 TEST = Probe(
-    probes.interference_errors,
+    sine_runs.interference_errors,
     {"task_seeds": SETS},
     search=FINAL,
     grid=TABLE_4_2,
@@ -58,7 +58,7 @@ FAST: Grid = {**MORE_RATES, "l1": (1e-5,), "betas": (None, (0.9, 0.995))}
 PROBES = {
     FINAL: TEST,
     LEARNING: replace(TEST, search=LEARNING, grid=FAST, cost="fresh"),
-    "linear": Probe(probes.converged_error),
+    "linear": Probe(sine_runs.converged_error),
 }
 STUDY = Study(sine.PROBLEM, sine.REPRESENTATIONS, probes=PROBES, hosts=sine.METHODS)
 
@@ -66,15 +66,14 @@ STUDY = Study(sine.PROBLEM, sine.REPRESENTATIONS, probes=PROBES, hosts=sine.METH
 def report(results: Results) -> Findings:
     errors = {tuning: results.probed(tuning) for tuning in TITLES}
     zero = next(iter(errors[FINAL].values()))["zero"]
-    largest = probes.largest_entry(results.common["widths"][-1])
+    largest = sine_runs.largest_entry(results.common["widths"][-1])
     caption = (
         f"Features from {sine.sizes(results)} {zero.shape[1]} sets of functions, 30 samples a "
         f"function. M's entries go up to {largest:.3g} (the thesis: 0.1 at width 400). The thesis "
         "shows the top right. Bands are 95% t intervals over both networks and sets."
     )
-    figure, grid = drawing.new_figure(
-        "Figure 4.4: one pass over the functions", caption, 2, 2, (9, 6.4), sharex=True, sharey=True
-    )
+    title = "Figure 4.4: one pass over the functions"
+    figure, grid = drawing.new_figure(title, caption, 2, 2, (9, 6.4), sharex=True, sharey="row")
     colours = {name: results.colour(name) for name in results}
     for row, tuning in zip(grid, TITLES, strict=True):
         for axes, (stage, when) in zip(row, STAGES.items(), strict=True):
@@ -145,7 +144,8 @@ def draw(axes: Axes, errors: dict[str, Array], zero: float, colours: dict[str, s
         ends = crossed_interval(error) if len(error) >= FEWEST_RUNS else None
         drawing.curve(axes, ids, error.mean(axis=(0, 1)), name, ends, color=colour, marker=".")
     drawing.level(axes, zero, "Predicting 0")
-    axes.set_ylim(0, 2 * zero)
+    lines = (line for one in axes.get_shared_y_axes().get_siblings(axes) for line in one.lines)
+    axes.set_ylim(0, max(2 * zero, *(1.1 * np.max(line.get_ydata()) for line in lines)))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 

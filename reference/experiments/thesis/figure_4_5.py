@@ -10,7 +10,7 @@ from reference.experiments import drawing
 from reference.experiments.claims import Claim, Findings, claim, summary, table
 from reference.experiments.engine.jobs import State
 from reference.experiments.study import Probe, Results, Study
-from reference.experiments.thesis import probes, sine
+from reference.experiments.thesis import sine, sine_runs
 
 COLUMNS = (
     "Mean of 5,000 states",
@@ -22,7 +22,7 @@ COLUMNS = (
 FEW = 0.1
 """The share of the units below which features are called sparse, and dead units few."""
 
-PROBES = {"features": Probe(probes.feature_statistics)}
+PROBES = {"features": Probe(sine_runs.feature_statistics)}
 STUDY = Study(sine.PROBLEM, sine.REPRESENTATIONS, probes=PROBES, hosts=sine.METHODS)
 
 

@@ -44,14 +44,16 @@ BENCHMARK = replace(figure_4_3.BENCHMARK, problem="Your stream", sizes=_sizes, l
 
 def report(results: Results) -> Findings:
     name, caption = results.record.stream, f"{_sizes(results)} {figure_4_3.how_drawn(results)}"
-    figure, ((axes,),) = drawing.new_figure(f"Figure 4.3 on {name}", caption)
-    figure_4_3.draw(axes, results)
     finals = [mean(measures.late_mean(curves)) for curves in results.values()]
-    if 0 < 10 * min(finals) < max(finals):
+    is_wide = bool(0 < 10 * min(finals) < max(finals))
+    caption += " Means over the seeds are geometric." * is_wide
+    figure, ((axes,),) = drawing.new_figure(f"Figure 4.3 on {name}", caption)
+    figure_4_3.draw(axes, results, log=is_wide)
+    if is_wide:
         axes.set_yscale("log")
     else:  # A learner's first losses may dwarf the rest.
         axes.set_ylim(0, min(axes.get_ylim()[1], 4 * max(finals) or 1))
-    axes.legend(frameon=False, ncols=3, loc="upper right")
+    figure.legend(frameon=False, loc="outside right center")
     claims = figure_4_3.claims_on(results, results.deviations())
     claims = [replace(each, id=each.id.replace("osr", f"stream-{name}", 1)) for each in claims]
     return Findings(figure, claims, [table(figure_4_3.HEADER, figure_4_3.rows(results))])

@@ -153,8 +153,7 @@ def panel(axes: Axes, results: Results, name: str, remark: str = "") -> None:
     axes.axhline(NEAR_ZERO, color=drawing.BLACK, linestyle=":", linewidth=1)
     axes.set(yscale="log", title=label + remark, xlim=(0, x[-1]), ylim=(LIMITS[0], top))
     drawing.steps_axis(axes)
-    if (place := axes.get_subplotspec()) and place.is_first_col():
-        axes.set_ylabel(BENCHMARK.curve_name)
+    axes.set_ylabel(BENCHMARK.curve_name)
 
 
 def panels(results: Results, title: str, remark: str = "") -> Figure:
@@ -167,6 +166,8 @@ def panels(results: Results, title: str, remark: str = "") -> Figure:
     for axes, name in zip(grid.flat, results, strict=False):
         panel(axes, results, name)
     BENCHMARK.make_room(grid[0, 0], (results[name] for name in results.guests))
+    for axes in grid[:, 1:].flat:
+        axes.set_ylabel("")
     for axes in grid.flat[len(results) :]:
         axes.set_visible(False)
     return figure

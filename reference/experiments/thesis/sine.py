@@ -21,7 +21,7 @@ from reference.experiments.study import (
     Tuning,
     Widths,
 )
-from reference.experiments.thesis import as_written, yardstick
+from reference.experiments.thesis import as_written, sine_runs
 from reference.experiments.thesis.as_written import ADAM, BIASES, RATES, RULE_SCALE, SINES
 from reference.runtime.baselines import ERRLN, OnlineSGD, RandomRLN
 from reference.runtime.oml import OML
@@ -131,7 +131,7 @@ REPRESENTATIONS = METHODS | {
 def bayes_filter(steps: Size) -> Method:
     """On the first steps of the learners' streams."""
     sizes = {"n_functions": N_FUNCTIONS, "steps": steps, "piece": PIECE}
-    problem = Problem("filter", yardstick.filter_loss, sizes, PROBLEM.seeds)
+    problem = Problem("filter", sine_runs.filter_loss, sizes, PROBLEM.seeds)
     return Method(problem=problem, colour=drawing.BLACK, is_yardstick=True)
 
 
@@ -169,7 +169,7 @@ def lengths(results: Results) -> str:
     steps, runs = results.common["steps"], [results.runs[name] for name in results.ours]
     slow = {NAMES[each.learner]: each.steps for each in runs if each.steps < steps}
     early = f" ({drawing.count(min(slow.values()))} for {' and '.join(slow)})" if slow else ""
-    return f"{drawing.count(steps)} steps{early}, {drawing.seeds(results.seeds)}"
+    return f"{drawing.count(steps)} steps{early}, {results.seeds_text()}"
 
 
 def sizes(results: Results, widths: list[int] | None = None) -> str:

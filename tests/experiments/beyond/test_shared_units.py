@@ -3,7 +3,7 @@ import pytest
 
 from reference.experiments.beyond import shared_units
 from reference.experiments.cli import main
-from reference.experiments.thesis import probes
+from reference.experiments.thesis import sine_runs
 
 
 class TwoOwnUnits:
@@ -51,5 +51,5 @@ def test_the_figure_is_drawn_for_a_learner_that_diverged(tmp_path):
 def test_a_head_without_the_shared_unit_is_one_on_features_that_never_had_it():
     test = {"transformed": False, "task_seeds": [0], "rate": 0.01, "l1": 0, "betas": None}
     without = shared_units.errors_without(TwoOwnUnits(common=3), **test)["final"]
-    never, plain = (probes.interference_errors(TwoOwnUnits(c), **test)["final"] for c in (0, 3))
+    never, plain = (sine_runs.interference_errors(TwoOwnUnits(c), **test)["final"] for c in (0, 3))
     assert np.array_equal(without, never) and not np.allclose(without, plain)

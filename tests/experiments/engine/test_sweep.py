@@ -21,6 +21,7 @@ def test_values_are_read_as_set_reads_them(text, values):
 def test_a_sweep_equals_set_at_each_value_and_leaves_the_ordinary_figure(tmp_path, in_process):
     def command(*options):
         small = ["--scale", "smoke", "--steps", "550", "--workers", "1", "--methods", "OML-k25"]
+        small += ["--seeds", "1"]  # A sweep draws a mean, and Figure 5.2 a median.
         assert cli.main(["figure_5_2", *small, *options, "--out", str(tmp_path)]) == 0
         return results(tmp_path), claims_file.read(tmp_path)
 

@@ -20,7 +20,8 @@ from tests.experiments.support import claims_in, plan
 def tiny(monkeypatch, tmp_path):
     """Runs the command at a thesis's scale that takes seconds, and returns its claims by id."""
     monkeypatch.setattr(as_written, "SINES", as_written.Experiment({"n_functions": 2}, (6,), 200))
-    monkeypatch.setattr(as_written, "RING", replace(as_written.RING, widths=(6,), steps=110))
+    for module in as_written, ring:
+        monkeypatch.setattr(module, "RING", replace(as_written.RING, widths=(6,), steps=110))
     for size, value in (
         *((sine.N_FUNCTIONS, 2), (sine.WIDTHS, (6,)), (sine.STEPS, 200), (sine.SLOW_STEPS, 50)),
         *((sine.PIECE, 25), (ring.WIDTHS, (6,)), (ring.STEPS, 110)),
@@ -120,6 +121,12 @@ def test_methods_are_compared_after_equal_steps():
     runs = {"OML": curves(3, 3, 1, 1), "Online-SGD": curves(2, 2)}
     (claim,) = figure_4_3.claims_on(runs, Deviations())
     assert (claim.measured, claim.verdict) == (pytest.approx(-1), "fails")
+
+
+def test_methods_are_compared_on_the_seeds_that_both_have():
+    more = {name: np.concatenate([x, 9 * x[:1]]) for name, x in curves(3, 3).items()}
+    (claim,) = figure_4_3.claims_on({"OML": more, "Online-SGD": curves(2, 2)}, adapted("a toy"))
+    assert (claim.measured, claim.runs) == (pytest.approx(-1), 3)
 
 
 def test_only_a_shortened_run_as_written_must_have_settled(monkeypatch):

@@ -65,7 +65,6 @@ def winner(method):
     return json.loads(Path(f"out/winners/own-Line-{method}.smoke.json").read_bytes())
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_every_method_is_tuned_on_the_stream_and_compared_in_pairs():
     own = ["--learner", "mine:LMS", "--learner", "mine:Gridded"]
     assert main(["--stream", "mine:Line", *own, *SMALL]) == 0

@@ -1,16 +1,29 @@
-"""Measurements of a trained learner's frozen features. Results have a first axis of runs."""
+"""What is measured on the sines: the Bayes filter's loss, and a learner's frozen features."""
 
 import numpy as np
 
 from reference import interference, osr, representation
 from reference.backend import Array
+from reference.beyond.bayes import BayesFilter
 from reference.experiments.engine.jobs import State
 from reference.experiments.engine.measures import CAP, squared_errors
 from reference.runtime.learner import Learner
+from reference.runtime.streams import OnlineSineRegression
 
 THESIS_WIDTH = 400
 TRANSFORM_SEED, STATES_SEED, PROBE_SEED = 2, 3, 4
 PROBE_SAMPLES, PROBE_SETS = 200, 20
+
+
+def filter_loss(n_functions: int, seed: int, steps: int, piece: int) -> State:
+    """The Bayes filter's `loss` and `step`, piece by piece, on the stream of `Training.start`."""
+    stream = OnlineSineRegression(n_functions, rng=(seed, 0))
+    bayes, losses, ends = BayesFilter(stream), [], []
+    while stream.steps < steps:
+        states, targets = stream.take(min(piece, steps - stream.steps))
+        losses.append(np.mean((bayes.run(states, targets) - targets) ** 2))
+        ends.append(stream.steps)
+    return {"loss": np.array(losses), "step": np.array(ends)}
 
 
 def largest_entry(d: int) -> float:

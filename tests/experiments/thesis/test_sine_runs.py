@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 from reference.experiments.claims import crossed_interval
-from reference.experiments.thesis import figure_4_4, probes
+from reference.experiments.thesis import figure_4_4, sine_runs
 from reference.runtime.oml import OML
 from tests.support import assert_close
 
@@ -21,18 +22,25 @@ class SineAndCosine:
 
 
 def test_a_converged_probe_errs_only_where_the_features_fall_short():
-    assert probes.converged_error(SineAndCosine(4), transformed=False)["error"] < 1e-20
-    assert probes.converged_error(SineAndCosine(2), transformed=False)["error"] > 1
+    assert sine_runs.converged_error(SineAndCosine(4), transformed=False)["error"] < 1e-20
+    assert sine_runs.converged_error(SineAndCosine(2), transformed=False)["error"] > 1
 
 
 def test_the_transform_changes_a_head_in_one_pass_but_not_a_converged_probe():
     learner = OML(3, widths=(20, 20), dtype="float32", seeds=[0, 1])
-    plain, mixed = (probes.converged_error(learner, each)["error"] for each in (False, True))
+    plain, mixed = (sine_runs.converged_error(learner, each)["error"] for each in (False, True))
     assert mixed == pytest.approx(plain, rel=1e-3)
     plain, mixed = (
-        probes.interference_errors(learner, [0], 1e-3, 0, None, each) for each in (False, True)
+        sine_runs.interference_errors(learner, [0], 1e-3, 0, None, each) for each in (False, True)
     )
     assert not np.allclose(plain["final"], mixed["final"], rtol=0.1)
+
+
+def test_no_curve_of_figure_4_4_leaves_its_row_of_axes():
+    left, right = Figure().subplots(1, 2, sharey=True)
+    for axes, error in (left, 30), (right, 1):
+        figure_4_4.draw(axes, {"OML": np.full((1, 1, 2), error)}, 4, {"OML": "k"})
+    assert left.get_ylim()[1] > 30
 
 
 def test_the_share_forgotten_is_a_ratio_of_means_whose_interval_covers_the_truth():
