@@ -36,7 +36,13 @@ def test_the_committed_claims_follow_from_the_committed_data(file, tmp_path):
     committed = claims_in(file.parents[1])
     for id, claim in claims_in(tmp_path).items():
         assert claim["verdict"] == committed[id]["verdict"]
-        assert claim["measured"] == pytest.approx(committed[id]["measured"], rel=1e-4)
+        measured = committed[id]["measured"]
+        assert claim["measured"] == (measured and pytest.approx(measured, rel=1e-4))
+
+
+def test_no_folder_of_committed_data_passes_4_mb():
+    sizes = [sum(map(len, tree(folder).values())) for folder in ROOT.glob("plots/**/data")]
+    assert 0 < max(sizes) < 4e6
 
 
 @pytest.mark.parametrize("figure", ["figure_5_2", "figure_map", "figure_4_3", "figure_clear"])
@@ -159,4 +165,6 @@ def test_data_in_format_1_is_drawn_and_judged(tmp_path):
     assert main(["figure_5_2", "--redraw", "--out", str(tmp_path)]) == 0
     claim = claims_in(tmp_path)["ring-oml-k25-reaches"]
     assert (claim["runs"], claim["options"]) == (3, "--steps 550")
-    assert claim["measured"] == pytest.approx(2.140591)
+    curves = record.read(STORED / "data/figure_5_2.json").runs["OML-k25"].arrays[""]
+    assert curves["step"][2].tolist() == [275, 550]
+    assert curves["error"][2] == pytest.approx([2.3951264, 2.12160759])
