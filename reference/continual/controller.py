@@ -5,7 +5,7 @@ An LSTM (Hochreiter and Schmidhuber 1997) reads its last choice, one-hot, and sc
     (i, f, o, g) = [a, h] A + b        c′ = σ(f) c + σ(i) tanh g        h′ = σ(o) tanh c′
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,17 +27,12 @@ class Step(NamedTuple):
 
 
 class Controller:
-    """The LSTM and its readout, as views of one vector. The first policy is uniform."""
+    """The LSTM and its readout, as one vector. The first policy is uniform."""
 
     def __init__(self, n_choices: int, width: int, rng: np.random.Generator) -> None:
         self.sizes = (n_choices + width, 4 * width), (width, n_choices)
         lstm = predictor.initialize(self.sizes[0], rng).flat
         self.flat = np.concatenate([lstm, np.zeros(mlp.count_parameters(self.sizes[1]))])
-        self.lstm, self.readout = self.layers(self.flat)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:  # Copied views would be views no more.
-        self.sizes, self.flat = state["sizes"], state["flat"]
-        self.lstm, self.readout = self.layers(self.flat)
 
     def layers(self, flat: Array) -> list[mlp.Layer]:
         """The LSTM's part of a vector, and the readout's."""
@@ -46,14 +41,14 @@ class Controller:
 
     def sample(self, length: int, rng: np.random.Generator) -> list[Step]:
         """Draw a sequence of choices, from a = h = c = 0."""
-        width, n_choices = self.sizes[1]
+        (width, n_choices), (lstm, readout) = self.sizes[1], self.layers(self.flat)
         read, cell, steps = np.zeros(n_choices + width), np.zeros(width), []
         for _ in range(length):
-            sums = (read @ self.lstm.weight + self.lstm.bias).reshape(4, width)
+            sums = (read @ lstm.weight + lstm.bias).reshape(4, width)
             i, f, o, g = gates = np.vstack([(1 + np.tanh(sums[:3] / 2)) / 2, np.tanh(sums[3])])
             old_cell, cell = cell, f * cell + i * g
             hidden = o * np.tanh(cell)
-            policy = losses.softmax(hidden @ self.readout.weight + self.readout.bias)
+            policy = losses.softmax(hidden @ readout.weight + readout.bias)
             choice = int(rng.choice(n_choices, p=policy))
             steps.append(Step(read, gates, old_cell, cell, hidden, policy, choice))
             read = np.concatenate([np.arange(n_choices) == choice, hidden])
@@ -61,14 +56,14 @@ class Controller:
 
     def score(self, steps: list[Step]) -> Array:
         """∇ Σₜ log π(aₜ), by back-propagation through time."""
-        width, n_choices = self.sizes[1]
-        lstm, readout = self.layers(gradient := np.zeros_like(self.flat))
+        (width, n_choices), (lstm, readout) = self.sizes[1], self.layers(self.flat)
+        grad_lstm, grad_readout = self.layers(gradient := np.zeros_like(self.flat))
         grad_hidden = grad_cell = np.zeros(width)
         for step in reversed(steps):
             grad_logits = (np.arange(n_choices) == step.choice) - step.policy
-            readout.weight[...] += np.outer(step.hidden, grad_logits)
-            readout.bias[...] += grad_logits
-            grad_hidden = grad_hidden + self.readout.weight @ grad_logits
+            grad_readout.weight[...] += np.outer(step.hidden, grad_logits)
+            grad_readout.bias[...] += grad_logits
+            grad_hidden = grad_hidden + readout.weight @ grad_logits
             (i, f, o, g), squashed = step.gates, np.tanh(step.cell)
             grad_cell = grad_cell + grad_hidden * o * (1 - squashed**2)
             grad_sums = np.concatenate(
@@ -79,7 +74,7 @@ class Controller:
                     grad_cell * i * (1 - g**2),
                 ]
             )
-            lstm.weight[...] += np.outer(step.read, grad_sums)
-            lstm.bias[...] += grad_sums
-            grad_hidden, grad_cell = self.lstm.weight[n_choices:] @ grad_sums, grad_cell * f
+            grad_lstm.weight[...] += np.outer(step.read, grad_sums)
+            grad_lstm.bias[...] += grad_sums
+            grad_hidden, grad_cell = lstm.weight[n_choices:] @ grad_sums, grad_cell * f
         return gradient

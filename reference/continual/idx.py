@@ -15,7 +15,6 @@ from reference.backend import Array
 from reference.continual import image_sets
 from reference.continual.image_sets import ImageSet
 from reference.runtime import npz
-from reference.runtime.checkpoint import DAMAGE
 
 MAX_BYTES = 2**30
 """The most data in one array, unpacked: about twice EMNIST's largest."""
@@ -93,7 +92,7 @@ def read_keras(path: Path, name: str, ndim: int) -> Array:
     try:
         with zipfile.ZipFile(path) as archive:
             array = npz.read_member(archive, name, accept)
-    except DAMAGE as error:
+    except npz.DAMAGE as error:
         raise ValueError(f"cannot read {path}: {error}") from None
     return _as_bytes(array, path)
 

@@ -59,8 +59,8 @@ def test_every_figure_has_three_runs_and_tunes_on_others_without_test_images(fol
 
 @pytest.mark.parametrize("method", figure_split.REPLAY)
 def test_replay_on_mnist_is_held_to_its_target(method):
-    low, high = (
-        figure_split._level("class", method, x + np.r_[-1, 0, 1] / 1e3) for x in (0.87, 0.99)
+    (low,), (high,) = (
+        figure_split._levels("class", {method: x + np.r_[-1, 0, 1] / 1e3}) for x in (0.87, 0.99)
     )
     assert high.id in {"split-class-rehearsal", "split-class-generative-replay"}
     assert (low.verdict, high.verdict) == ("fails", "holds")

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from reference.continual import metrics
-from reference.experiments import drawing
 from reference.experiments.claims import Findings
 from reference.experiments.continual import mazes, reporting
 from reference.experiments.study import Method, Results, Scaled, Widths
@@ -29,20 +27,18 @@ def report(results: Results) -> Findings:
     caption = (
         f"Four {side}×{side} mazes stand in for Atari and DMLab; each is trained on where it is "
         "shaded. Fine-tuning is the same actor-critic with no replay, and Joint visits all four "
-        f"from the start. All see the same number of new frames. {reporting.runs(results)}"
+        "from the start. All see the same number of new frames."
     )
-    figure, (panels,) = drawing.new_figure(
-        "CLEAR on a sequence of grid worlds", caption, columns=4, size=(13, 4), sharey=True
-    )
+    title = "CLEAR on a sequence of grid worlds"
+    figure, panels = reporting.panels(results, title, caption, 4, 13, sharey=True)
+    x = np.linspace(0, 4 * updates, 1 + 4 * mazes.TESTS_PER_WORLD)
     for world, axes in enumerate(panels):
         axes.axvspan(world * updates, (world + 1) * updates, color="#EEEEEE")
-        for method, result in results.items():
-            curves = result["curve"][..., world]
-            x = np.linspace(0, len(panels) * updates, curves.shape[1])
-            drawing.band(axes, x, curves, method, results.colour(method))
+        reporting.bands(axes, results, reporting.column(results, "curve", world), x)
         axes.set(title=f"World {world + 1}", xlabel="Update", ylim=(0, 1.02))
     panels[0].set(ylabel="Return, as a share of the best")
     panels[0].legend(frameon=False, loc="lower right")
-    final = results.each("scores", metrics.average_accuracy)
-    claims = reporting.margins(results, final, RANKING, "average return over the worlds at the end")
-    return Findings(figure, claims, [reporting.metrics_table(results, "return")])
+    columns = reporting.four_metrics(results, "return")
+    what = "average return over the worlds at the end"
+    claims = reporting.margins(results, columns["average return"], RANKING, what)
+    return Findings(figure, claims, [reporting.table(results, columns)])

@@ -1,6 +1,5 @@
 """LwB for control on a grid world, against accepting all (Javed 2020, Section 6.1.2)."""
 
-from reference.experiments import drawing
 from reference.experiments.claims import Findings, claim, slug
 from reference.experiments.continual import acting, reporting
 from reference.experiments.study import Method, Problem, Results, Scaled, Study, Widths
@@ -32,13 +31,11 @@ def report(results: Results) -> Findings:
     caption = (
         f"An actor-critic in a {side}×{side} maze. Each proposal learns from {results.common['k']} "
         "steps, at a random rate from 1e-5 to 1e-2, or ten times that if bold. The steps include "
-        f"those of verification, which accepting all does not spend. {reporting.runs(results)}"
+        "those of verification, which accepting all does not spend."
     )
-    figure, ((axes,),) = drawing.new_figure("LwB for control", caption, size=(9.5, 4.8))
-    rewards = results.each("reward")
-    reporting.over_time(
-        axes, results, rewards, results.common["steps"], "Reward, as a share of the best"
-    )
+    figure, (axes,) = reporting.panels(results, "LwB for control", caption, 1)
+    rewards, steps = results.each("reward"), results.common["steps"]
+    reporting.over_time(axes, results, rewards, steps, "Reward, as a share of the best")
     axes.set_ylim(0, 1.02)
 
     means = {method: curves.mean(axis=1) for method, curves in rewards.items()}
@@ -51,4 +48,4 @@ def report(results: Results) -> Findings:
         harmful, helpful = (results[method][f"{x} proposals"] for x in ("harmful", "helpful"))
         text = f"{method} accepts helpful proposals more often than harmful ones (the margin)"
         claims.append(claim(slug(f"control {method} discerns"), text, helpful - harmful, above=0))
-    return Findings(figure, claims, [reporting.measures_table(results, columns)])
+    return Findings(figure, claims, [reporting.table(results, columns)])

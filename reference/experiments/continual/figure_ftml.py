@@ -3,8 +3,7 @@
 import numpy as np
 
 from reference.backend import Array
-from reference.experiments import drawing
-from reference.experiments.claims import Findings, summary, table
+from reference.experiments.claims import Findings
 from reference.experiments.continual import images, rainbow, reporting
 from reference.experiments.study import Grid, Method, Results, Scaled, Widths
 
@@ -21,11 +20,8 @@ COMMON = {
     "outer_steps": Scaled(1, 8, 20),
 }
 BOTH = {"learning_rate": (0.001, 0.003), "inner_rate": (0.03, 0.1)}
-GRIDS: dict[str, Grid] = {
-    "FTML": BOTH,
-    "FTL": BOTH,
-    "TOE": {"learning_rate": (0.0003, 0.001, 0.003, 0.01)},
-}
+ONE = {"learning_rate": (0.0003, 0.001, 0.003, 0.01)}
+GRIDS: dict[str, Grid] = {"FTML": BOTH, "FTL": BOTH, "TOE": ONE}
 METHODS = {name: Method(fixed={"method": name}, grid=grid) for name, grid in GRIDS.items()}
 DEPARTURES = ["an MLP for a convolutional network, and a lower goal"]
 STUDY = reporting.study("rainbow", rainbow.run, COMMON, METHODS, DEPARTURES, Scaled(1, 6, 3))
@@ -43,28 +39,24 @@ def report(results: Results) -> Findings:
         f"{n_tasks} tasks made from {images.describe(results.common['data'])} with 7 "
         "backgrounds, 2 scales and 4 rotations. An MLP stands in for the convolutions. Images "
         f"arrive {lot} at a time; a task that is short of the goal after {lot * lots} counts as "
-        f"{lot * lots + lot}. {reporting.runs(results)}"
+        f"{lot * lots + lot}."
     )
-    figure, ((left, right),) = drawing.new_figure(
-        "Follow the meta-leader", caption, columns=2, size=(10, 4.4)
-    )
-    groups = np.array_split(np.arange(n_tasks), min(GROUPS, n_tasks))
-    late, rows = {}, []
-    for method, result in results.items():
-        colour, curves = results.colour(method), result["curves"][:, n_tasks // 2 :]
-        needed = samples_needed(result["curves"], goal, lot)
-        means = np.stack([needed[:, group].mean(axis=1) for group in groups], axis=1)
-        drawing.band(left, np.mean(groups, axis=1) + 1, means, method, colour, marker=".")
-        drawing.band(right, lot * np.arange(1, lots + 1), curves.mean(axis=1), method, colour)
-        late[method] = needed[:, n_tasks // 2 :].mean(axis=1)
-        missed = (curves.max(axis=2) < goal).mean(axis=1)
-        rows.append((method, summary(late[method]), summary(missed)))
+    figure, (left, right) = reporting.panels(results, "Follow the meta-leader", caption)
+    needed = results.each("curves", lambda curves: samples_needed(curves, goal, lot))
+    later = results.each("curves", lambda curves: curves[:, n_tasks // 2 :])
+    groups = np.array(np.array_split(np.arange(n_tasks), min(GROUPS, n_tasks)))
+    means = {method: x[:, groups].mean(axis=2) for method, x in needed.items()}
+    reporting.bands(left, results, means, groups.mean(axis=1) + 1, marker=".")
     left.set(xlabel="Task", ylabel=f"Images needed for {goal:.0%} accuracy")
-    right.set(
-        xlabel="Images of the task so far", ylabel="Accuracy, over the later half of the tasks"
-    )
     left.legend(frameon=False)
+    means = {method: curves.mean(axis=1) for method, curves in later.items()}
+    reporting.bands(right, results, means, lot * np.arange(1, lots + 1))
+    right.set(xlabel="Images of the task so far", ylabel="Accuracy on the later half of the tasks")
+
+    late = {method: x[:, n_tasks // 2 :].mean(axis=1) for method, x in needed.items()}
+    short = {method: (x.max(axis=2) < goal).mean(axis=1) for method, x in later.items()}
     what = "the images that each of the later tasks needs"
     claims = reporting.margins(results, late, [("FTML", "FTL"), ("FTML", "TOE")], what, lower=True)
-    needs = table(("later half of the tasks", "images needed", "share short of the goal"), rows)
-    return Findings(figure, claims, [needs, reporting.metrics_table(results)])
+    columns = reporting.four_metrics(results)
+    columns |= {"images that a later task needs": late, "share short of the goal": short}
+    return Findings(figure, claims, [reporting.table(results, columns)])

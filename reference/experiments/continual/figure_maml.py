@@ -2,18 +2,14 @@
 
 import numpy as np
 
-from reference.backend import Array
 from reference.experiments import drawing
-from reference.experiments.claims import Findings, claim, summary, table
+from reference.experiments.claims import Findings
 from reference.experiments.continual import reporting, sinusoids
 from reference.experiments.study import Method, Results, Scaled, Widths
 
-ORDERS = {"MAML": 2, "First-order MAML": 1, "Pre-training": 0}
-RANKING = (
-    ("MAML", "Pre-training"),
-    ("First-order MAML", "Pre-training"),
-    ("MAML", "First-order MAML"),
-)
+MAML, FIRST_ORDER, PLAIN = "MAML", "First-order MAML", "Pre-training"
+ORDERS = {MAML: 2, FIRST_ORDER: 1, PLAIN: 0}
+RANKING = (MAML, PLAIN), (FIRST_ORDER, PLAIN), (MAML, FIRST_ORDER)
 PUBLISHED = {1: 0.67, 5: 0.38, 10: 0.35}
 """MAML's error after this many steps on five points."""
 INNER_RATE = 0.001
@@ -30,52 +26,36 @@ STUDY = reporting.study("sinusoid", sinusoids.run, COMMON, METHODS, DEPARTURES, 
 
 
 def report(results: Results) -> Findings:
-    colours = {method: results.colour(method) for method in results}
-    errors = results.each("errors", lambda errors: errors.mean(axis=2))
-    baseline = " Pre-training adapts at its best rate." * ("Pre-training" in results)
+    common, baseline = results.common, " Pre-training adapts at its best rate." * (PLAIN in results)
     caption = (
-        f"A {drawing.network(results.common['widths'])} MLP after {results.common['iterations']:,} "
-        "outer steps (the paper: 70,000), each on 25 waves with 10 points to adapt on at a rate of "
-        f"{INNER_RATE}.{baseline} Errors are means over "
-        f"{results.common['test_tasks']:,} fresh waves. {reporting.runs(results)}"
+        f"A {drawing.network(common['widths'])} MLP after {common['iterations']:,} outer steps "
+        "(the paper: 70,000), each on 25 waves with 10 points to adapt on at a rate of "
+        f"{INNER_RATE}.{baseline} Errors are means over {common['test_tasks']:,} fresh waves."
     )
-    figure, ((example, *panels),) = drawing.new_figure(
-        "MAML on the sinusoid", caption, columns=3, size=(13, 4.2)
-    )
+    figure, (example, *panels) = reporting.panels(results, "MAML on the sinusoid", caption, 3, 13)
     first, grid = next(iter(results.values())), sinusoids.GRID
     wave, (x, y) = sinusoids.wave(first["wave"][0], grid), first["points"][0].T
     drawing.curve(example, grid, wave, "The wave", color="k", linestyle=":")
     drawing.curve(example, x, y, "Its samples", color="k", marker="^", linestyle="")
     example.set(title="The first test wave, after 10 steps", xlabel="x", ylabel="y")
     for method, result in results.items():
-        drawing.curve(example, grid, result["fits"][0, -1], method, color=colours[method])
-        for axes, runs in zip(panels, errors[method].swapaxes(0, 1), strict=True):
-            drawing.band(axes, np.arange(runs.shape[1]), runs, method, colours[method], marker=".")
-    for axes, shots in zip(panels, sinusoids.TEST_SHOTS, strict=True):
+        drawing.curve(example, grid, result["fits"][0, -1], method, color=results.colour(method))
+    columns = {}
+    for i, (axes, shots) in enumerate(zip(panels, sinusoids.TEST_SHOTS, strict=True)):
+        errors = {method: x["errors"].mean(axis=2)[:, i] for method, x in results.items()}
+        reporting.bands(axes, results, errors, range(1 + sinusoids.TEST_STEPS), marker=".")
         axes.set(title=f"From {shots} points", xlabel="Gradient steps", ylabel="Mean squared error")
         axes.set_ylim(0, 4.5)
+        for step in PUBLISHED:
+            columns[f"{shots} points, step {step}"] = {m: x[:, step] for m, x in errors.items()}
     x, y = np.array(list(PUBLISHED.items())).T
     drawing.curve(panels[0], x, y, "MAML as published", color="k", marker="x", linestyle="")
     panels[1].legend(*panels[0].get_legend_handles_labels(), frameon=False, loc="upper right")
 
-    one_step = {method: runs[:, 1, 1] for method, runs in errors.items()}
-    claims = reporting.margins(
-        results, one_step, RANKING, "error after a step on 10 points", lower=True
-    )
-    if results.scale == "thesis" and "MAML" in errors:
-        for step, value in PUBLISHED.items():
-            text = f"MAML's error on 5 points at step {step} is below the published {value}"
-            name = f"sinusoid-maml-step-{step}-as-published"
-            claims.append(claim(name, text, errors["MAML"][:, 0, step], below=value))
-    rows = [
-        (method, shots, *_cells(runs[:, i]))
-        for method, runs in errors.items()
-        for i, shots in enumerate(sinusoids.TEST_SHOTS)
-    ]
-    header = "method", "points", *(f"error at step {step}" for step in PUBLISHED)
-    return Findings(figure, claims, [table(header, rows)])
-
-
-def _cells(errors: Array) -> list[str]:
-    columns = errors[:, list(PUBLISHED)].T
-    return [summary(runs) if np.isfinite(runs).all() else "overflows" for runs in columns]
+    what = "error after a step on 10 points"
+    claims = reporting.margins(results, columns["10 points, step 1"], RANKING, what, lower=True)
+    for step, value in PUBLISHED.items() if results.scale == "thesis" else ():
+        id = f"sinusoid-maml-step-{step}-as-published"
+        text = f"MAML's error on 5 points at step {step} is below the published {value}"
+        claims += reporting.level(id, text, columns[f"5 points, step {step}"], MAML, below=value)
+    return Findings(figure, claims, [reporting.table(results, columns)])

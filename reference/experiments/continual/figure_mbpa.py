@@ -3,7 +3,6 @@
 from reference.continual import metrics
 from reference.continual.baselines import FineTuning, Joint
 from reference.continual.mbpa import MbPA
-from reference.experiments import drawing
 from reference.experiments.claims import Findings
 from reference.experiments.continual import images, reporting, sequences
 from reference.experiments.study import Method, Results, Scaled, Widths
@@ -36,9 +35,9 @@ def report(results: Results) -> Findings:
     caption = (
         f"One pass over {images.describe(results.common['data'])}, a few classes at a time, with "
         f"no task given. An MLP stands in for BERT. {full['replay_size']} examples are replayed "
-        f"for every {full['replay_every']:,}. {reporting.runs(results)}"
+        f"for every {full['replay_every']:,}."
     )
-    figure, ((axes,),) = drawing.new_figure("MbPA++ and its ablations", caption)
+    figure, (axes,) = reporting.panels(results, "MbPA++ and its ablations", caption, 1, 8)
     curves = results.each("scores", reporting.so_far)
     reporting.by_task(axes, results, curves, "Accuracy on all classes so far")
     axes.set(ylim=(0, 1.02))
@@ -47,4 +46,4 @@ def report(results: Results) -> Findings:
     axes.legend(axes.lines, labels, frameon=False, loc="lower left", ncols=2, fontsize=9)
     pairs = [("MbPA++", rival) for rival in ("Fine-tuning", *ABLATIONS)]
     claims = reporting.margins(results, final, pairs, "average accuracy after one pass")
-    return Findings(figure, claims, [reporting.metrics_table(results)])
+    return Findings(figure, claims, [reporting.table(results, reporting.four_metrics(results))])

@@ -1,7 +1,9 @@
 """OML's first objective on incremental sine waves, against pre-training (Javed and White 2019)."""
 
+import numpy as np
+
 from reference.experiments import drawing
-from reference.experiments.claims import Findings, claim, summary, table
+from reference.experiments.claims import Findings
 from reference.experiments.continual import reporting, waves
 from reference.experiments.study import Method, Results, Scaled, Widths
 
@@ -27,40 +29,24 @@ def report(results: Results) -> Findings:
     caption = (
         f"An encoder of widths {tuple(common['widths'])} is trained for {common['iterations']:,} "
         f"steps and frozen. A linear head then meets ten fresh waves, {common['test_batches']} "
-        "batches of 8 each, at its best rate; dashed, the same samples shuffled. "
-        f"{reporting.runs(results)}"
+        "batches of 8 each, at its best rate; dashed, the same samples shuffled."
     )
-    figure, ((left, right),) = drawing.new_figure(
-        "OML's 2019 objective on incremental sine waves", caption, columns=2, size=(10, 4.4)
-    )
+    title = "OML's 2019 objective on incremental sine waves"
+    figure, (left, right) = reporting.panels(results, title, caption)
     curves = results.each("errors", lambda errors: reporting.so_far(errors[:, 1:]))
     reporting.by_task(left, results, curves, "Mean squared error on the waves so far")
-    active = reporting.sparsity(right, results)
-    rows, scored = [], {}
-    for method, result in results.items():
-        colour, joint = results.colour(method), result["shuffled"][:, -1].mean(axis=1)
-        drawing.level(
-            left, joint.mean(), f"{method}, shuffled", color=colour, linestyle="--", linewidth=1
-        )
-        measures = (
-            curves[method][:, -1],
-            joint,
-            active[method],
-            (result["activity"] == 0).mean(axis=1),
-        )
-        rows.append((method, *map(summary, measures)))
-        scored[method] = {"scores": -result["errors"][:, 1:], "untrained": -result["errors"][:, 0]}
+    shuffled = results.each("shuffled", lambda errors: errors[:, -1].mean(axis=1))
+    for method, errors in shuffled.items():
+        style = {"color": results.colour(method), "linestyle": "--", "linewidth": 1}
+        drawing.level(left, errors.mean(), f"{method}, shuffled", **style)
     left.set_ylim(bottom=0)
+    sparser, columns = reporting.sparsity(right, results, "waves-oml-2019-is-sparser")
 
     final = {method: curve[:, -1] for method, curve in curves.items()}
     pair = [("OML-2019", "Pre-training")]
     claims = reporting.margins(results, final, pair, "error after ten waves in a row", lower=True)
-    if len(results) == len(METHODS):
-        text = (
-            "OML-2019's features are sparser than pre-training's (the ratio of the shares active)"
-        )
-        ratio = active["OML-2019"] / active["Pre-training"]
-        claims.append(claim("waves-oml-2019-is-sparser", text, ratio, below=1))
-    header = "method", "error, in a row", "error, shuffled", "share active", "share dead"
-    notes = table(header, rows), reporting.metrics_table(results, "negated error", scored)
-    return Findings(figure, claims, notes)
+    negated = results.each("errors", np.negative)
+    scored = {method: {"scores": x[:, 1:], "untrained": x[:, 0]} for method, x in negated.items()}
+    columns = {"error, in a row": final, "error, shuffled": shuffled} | columns
+    columns |= reporting.four_metrics(scored, "negated error")
+    return Findings(figure, claims + sparser, [reporting.table(results, columns)])

@@ -5,8 +5,7 @@ import sys
 import numpy as np
 
 from reference.continual import image_sets
-from reference.experiments import drawing
-from reference.experiments.claims import Findings, claim
+from reference.experiments.claims import Findings
 from reference.experiments.continual import characters, omniglot, reporting
 from reference.experiments.engine.jobs import Settings
 from reference.experiments.engine.options import Options
@@ -43,7 +42,7 @@ DEPARTURES = (
     "a smaller network on 28×28 images, other trajectories, and turned characters",
     "a head that starts at 0, and whose rate in the test is tuned apart from the inner rate",
 )
-STUDY = reporting.study("omniglot", characters.run, COMMON, METHODS, DEPARTURES)
+STUDY = reporting.study("omniglot", characters.run, COMMON, METHODS, DEPARTURES, Scaled(1, 6, 3))
 
 
 def report(results: Results) -> Findings:
@@ -56,41 +55,32 @@ def report(results: Results) -> Findings:
     caption = (
         f"{images}. Four convolutions of up to {max(common['channels'])} channels are trained "
         f"for {common['steps']:,} steps and frozen. A linear head then meets unseen classes in "
-        f"order, 15 images each, and is tested on the other 5. {reporting.runs(results)}"
+        "order, 15 images each, and is tested on the other 5."
     )
-    figure, ((left, right),) = drawing.new_figure("Split-Omniglot", caption, 1, 2, (10, 4.4))
-    for method, result in results.items():
-        classes, colour = int(result["classes"][0]), results.colour(method)
-        counts = np.array(characters.counts(classes))
-        drawing.band(left, counts, result["accuracy"], method, colour, marker=".")
+    figure, (left, right) = reporting.panels(results, "Split-Omniglot", caption)
+    classes = int(next(iter(results.values()))["classes"][0])
+    reporting.bands(left, results, results.each("accuracy"), characters.counts(classes), marker=".")
     left.set(xlabel="Classes learned", ylabel="Test accuracy on all classes so far", ylim=(0, 1))
-    active = reporting.sparsity(right, results)
+    sparser, columns = reporting.sparsity(right, results, "omniglot-sparser")
     right.set_ylim(0, 1.02)
 
-    final = results.each("accuracy", lambda curves: curves[:, -1])
-    pairs = (OML, PRETRAINING), (OML, RANDOM)
-    claims = reporting.margins(
-        results, final, pairs, f"accuracy after {classes} characters in a row"
-    )
-    in_order, shuffled = ({m: x["fast"][:, i] for m, x in results.items()} for i in range(2))
-    if {OML, PRETRAINING} <= results.keys():
-        text = f"A fast head loses less to the order on {OML}'s features than on pre-training's"
-        lost = {method: shuffled[method] - in_order[method] for method in results}
-        claims.append(claim("omniglot-forgets-less", text, lost[PRETRAINING] - lost[OML], above=0))
-        text = f"{OML}'s features are sparser than pre-training's (the ratio of the shares active)"
-        claims.append(claim("omniglot-sparser", text, active[OML] / active[PRETRAINING], below=1))
-    if official and classes == 200 and OML in final:
+    final = reporting.column(results, "accuracy", -1)
+    what = f"accuracy after {classes} characters in a row"
+    claims = reporting.margins(results, final, [(OML, PRETRAINING), (OML, RANDOM)], what)
+    lost = results.each("fast", lambda x: x[:, 1] - x[:, 0])
+    text = f"A fast head loses less to the order on {OML}'s features than on pre-training's"
+    claims += reporting.compare("omniglot-forgets-less", text, lost, PRETRAINING, OML, above=0)
+    claims += sparser
+    if official and classes == 200:
         text = f"{OML} scores over 0.70 after 200 Omniglot characters in a row (the paper: 0.60)"
-        claims.append(claim("omniglot-200", text, final[OML], above=0.7))
-    columns = {
+        claims += reporting.level("omniglot-200", text, final, OML, above=0.7)
+    heads = {
         "accuracy at the end": final,
         "log₁₀ rate": results.each("head_rates", lambda x: np.log10(x[:, 0])),
-        "fast head, in order": in_order,
-        "fast head, shuffled": shuffled,
+        "fast head, in order": reporting.column(results, "fast", 0),
+        "fast head, shuffled": reporting.column(results, "fast", 1),
         "log₁₀ fast rate": results.each("head_rates", lambda x: np.log10(x[:, 1])),
         "the authors' head": results.each("authors"),
         "log₁₀ its rate": results.each("head_rates", lambda x: np.log10(x[:, 2])),
-        "share active": active,
-        "share dead": results.each("activity", lambda shares: (shares == 0).mean(1)),
     }
-    return Findings(figure, claims, [reporting.measures_table(results, columns)])
+    return Findings(figure, claims, [reporting.table(results, heads | columns)])

@@ -5,7 +5,7 @@ from reference.continual.baselines import FineTuning, Joint
 from reference.continual.ewc import EWC
 from reference.continual.gem import GEM
 from reference.experiments import drawing
-from reference.experiments.claims import Findings, claim, slug
+from reference.experiments.claims import Findings
 from reference.experiments.continual import images, reporting, sequences
 from reference.experiments.study import Method, Results, Scaled, Widths
 
@@ -34,13 +34,11 @@ def report(results: Results) -> Findings:
     caption = (
         f"Permutations of {images.describe(source)}: one pass over at most 1,000 images a task, "
         f"one head, a {drawing.network(results.common['widths'])} MLP and plain descent. Joint "
-        f"training makes five passes. {reporting.runs(results)}"
+        "training makes five passes."
     )
-    figure, ((left, right),) = drawing.new_figure(
-        "Permuted images", caption, columns=2, size=(10, 4.4), sharey=True
-    )
+    figure, (left, right) = reporting.panels(results, "Permuted images", caption, sharey=True)
     reporting.by_task(left, results, results.each("scores", reporting.so_far), "Accuracy")
-    reporting.by_task(right, results, results.each("scores", lambda x: x[..., 0]), "")
+    reporting.by_task(right, results, reporting.column(results, "scores", 0), "")
     left.set(title="On all tasks so far", ylim=(0, 1))
     right.set(title="On the first task")
     left.legend(frameon=False, loc="lower left")
@@ -48,8 +46,6 @@ def report(results: Results) -> Findings:
     final = results.each("scores", metrics.average_accuracy)
     claims = reporting.margins(results, final, RANKING, "average accuracy on permuted images")
     if results.scale == "thesis" and source["digest"] == images.MNIST:
-        for method in (name for name in PUBLISHED if name in final):
-            id, value = slug(f"permuted {method} as published"), PUBLISHED[method]
-            text = f"{method} is within 0.03 of its published {value:.2f} on permuted MNIST"
-            claims.append(claim(id, text, final[method], above=value - 0.03, below=value + 0.03))
-    return Findings(figure, claims, [reporting.metrics_table(results)])
+        for method, value in PUBLISHED.items():
+            claims += reporting.as_published(results.name, final, method, value, "permuted MNIST")
+    return Findings(figure, claims, [reporting.table(results, reporting.four_metrics(results))])

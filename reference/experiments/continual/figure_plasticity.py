@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from reference.experiments import drawing
-from reference.experiments.claims import Findings, claim, slug
+from reference.experiments.claims import Findings, slug
 from reference.experiments.continual import reporting, slow_bits
 from reference.experiments.study import Method, Results, Scaled, Widths
 
@@ -40,10 +39,9 @@ def report(results: Results) -> Findings:
     stretches, steps = results.common["stretches"], results.common["steps"]
     caption = (
         f"Slowly Changing Regression: a bit flips every {steps:,} steps, and the learner has "
-        f"{results.common['width']} ReLUs. Each seed has {slow_bits.RUNS} runs. "
-        f"{reporting.runs(results)}"
+        f"{results.common['width']} ReLUs. Each seed has {slow_bits.RUNS} runs."
     )
-    figure, ((left, right),) = drawing.new_figure("Loss of plasticity", caption, 1, 2, (12, 4.6))
+    figure, (left, right) = reporting.panels(results, "Loss of plasticity", caption, width=12)
     errors, dead = (
         results.each(of, lambda x: x.reshape(-1, POINTS, stretches // POINTS).mean(2))
         for of in ("error", "dead")
@@ -53,12 +51,10 @@ def report(results: Results) -> Findings:
 
     early, late = ({m: x[:, part].mean(1) for m, x in errors.items()} for part in np.s_[:2, -2:])
     claims = reporting.margins(results, late, RANKING, "error over the last fifth", lower=True)
-    for method in (name for name in (DESCENT, FAST) if name in results):
-        text = (
-            f"{method} loses plasticity (its error over the last fifth, less that over the first)"
-        )
-        rise = late[method] - early[method]
-        claims.append(claim(slug(f"{results.name} {method} worsens"), text, rise, above=0))
+    rise = {method: late[method] - early[method] for method in results}
+    for method in DESCENT, FAST:
+        text = f"{method} loses plasticity (its error's rise from the first fifth to the last)"
+        claims += reporting.level(slug(f"slow bits {method} worsens"), text, rise, method, above=0)
     columns = {"error, first fifth": early, "last fifth": late}
     columns["share dead at the end"] = {method: shares[:, -1] for method, shares in dead.items()}
-    return Findings(figure, claims, [reporting.measures_table(results, columns)])
+    return Findings(figure, claims, [reporting.table(results, columns)])

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from reference.experiments import drawing
 from reference.experiments.claims import Deviations, Findings, claim
 from reference.experiments.continual import coloured, images, reporting
 from reference.experiments.study import Method, Results, Scaled, Widths
@@ -35,19 +34,16 @@ def report(results: Results) -> Findings:
     caption = (
         f"Red or green copies of {images.describe(results.common['data'])}. Chance is 0.5, and "
         "shape alone can score 0.75. Proposals are judged by the variance of the head's weights, "
-        f"unless by loss. {reporting.runs(results)}"
+        "unless by loss."
     )
-    figure, (panels,) = drawing.new_figure("Coloured digits", caption, 1, 2, (10, 4.6), sharey=True)
-    columns = {}
+    figure, panels = reporting.panels(results, "Coloured digits", caption, sharey=True)
+    x, columns = np.linspace(0, proposals, 1 + coloured.TESTS), {}
     for i, colours in enumerate(("colours as in training", "colours reversed")):
-        for method, result in results.items():
-            x, curves = np.linspace(0, proposals, 1 + coloured.TESTS), result["accuracy"][..., i]
-            drawing.band(panels[i], x, curves, method, results.colour(method))
-        panels[i].set(
-            title=colours.capitalize(), xlabel="Proposals for the convolution", ylim=(0, 1)
-        )
-        columns[colours] = {method: x["accuracy"][:, -1, i] for method, x in results.items()}
-    panels[0].set_ylabel("Test accuracy")
+        curves = reporting.column(results, "accuracy", i)
+        reporting.bands(panels[i], results, curves, x)
+        panels[i].set(title=colours.capitalize(), xlabel="Proposals for the convolution")
+        columns[colours] = {method: runs[:, -1] for method, runs in curves.items()}
+    panels[0].set(ylabel="Test accuracy", ylim=(0, 1))
     panels[0].legend(frameon=False, loc="lower left", fontsize=9)
 
     final = columns["colours reversed"]
@@ -63,4 +59,4 @@ def report(results: Results) -> Findings:
         text = "Gradient proposals go for the colour more often than random ones (the margin)"
         claims.append(claim("colours-gradients-exploit-more", text, gradient - random, above=0))
     fewer = Deviations(shortfalls=(f"{proposals:,} of 4,000 proposals",))
-    return Findings(figure, claims, [reporting.measures_table(results, columns)], fewer)
+    return Findings(figure, claims, [reporting.table(results, columns)], fewer)

@@ -1,6 +1,5 @@
 """Split images, with the task given at test time and without, as in Hsu et al. 2018."""
 
-from reference.backend import Array
 from reference.continual import metrics
 from reference.continual.baselines import FineTuning, Joint
 from reference.continual.ewc import EWC
@@ -9,7 +8,7 @@ from reference.continual.generative_replay import GenerativeReplay
 from reference.continual.lwf import LwF
 from reference.continual.rehearsal import Rehearsal
 from reference.experiments import drawing
-from reference.experiments.claims import Claim, Findings, claim, slug
+from reference.experiments.claims import Claim, Findings, slug
 from reference.experiments.continual import images, reporting, sequences
 from reference.experiments.study import Method, Results, Scaled, Widths
 
@@ -84,9 +83,9 @@ def report(results: Results) -> Findings:
     caption = (
         f"The classes of {images.describe(common['data'])}, dealt into tasks. A "
         f"{drawing.network(common['widths'])} MLP. Epochs a task: {common['epochs']}{longer}. "
-        f"GEM uses plain descent and the others Adam. {reporting.runs(results)}"
+        "GEM uses plain descent and the others Adam."
     )
-    figure, (panels,) = drawing.new_figure("Split images", caption, columns=2, size=(10, 4.4))
+    figure, panels = reporting.panels(results, "Split images", caption)
     claims, tables = [], []
     for axes, scenario in zip(panels, RANKING, strict=True):
         part = results.within(scenario)
@@ -97,17 +96,18 @@ def report(results: Results) -> Findings:
         what = f"{scenario}-incremental accuracy on split images"
         claims += reporting.margins(part, final, RANKING[scenario], what)
         if results.scale == "thesis" and common["data"]["digest"] == images.MNIST:
-            claims += [_level(scenario, m, final[m]) for m in PUBLISHED[scenario] if m in final]
-        tables.append(reporting.metrics_table(part))
+            claims += _levels(scenario, final)
+        tables.append(reporting.table(part, reporting.four_metrics(part)))
     panels[0].legend(frameon=False, loc="lower left")
     return Findings(figure, claims, tables)
 
 
-def _level(scenario: str, method: str, accuracies: Array) -> Claim:
-    value = PUBLISHED[scenario][method]
-    if method in REPLAY:
-        text = f"{method} is above 0.88 on {scenario}-incremental split MNIST (published: {value})"
-        return claim(slug(f"split {scenario} {method}"), text, accuracies, above=0.88)
-    name = slug(f"split {scenario} {method} as published")
-    text = f"{method} is within 0.03 of its published {value} on {scenario}-incremental split MNIST"
-    return claim(name, text, accuracies, above=value - 0.03, below=value + 0.03)
+def _levels(scenario: str, final: reporting.Values) -> list[Claim]:
+    name, on, claims = f"split {scenario}", f"{scenario}-incremental split MNIST", []
+    for method, value in PUBLISHED[scenario].items():
+        if method in REPLAY:
+            text = f"{method} is above 0.88 on {on} (published: {value})"
+            claims += reporting.level(slug(f"{name} {method}"), text, final, method, above=0.88)
+        else:
+            claims += reporting.as_published(name, final, method, value, on)
+    return claims

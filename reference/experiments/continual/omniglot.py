@@ -22,7 +22,7 @@ from PIL import Image
 
 from reference.backend import Array
 from reference.continual.image_sets import is_hidden, search
-from reference.runtime.checkpoint import DAMAGE
+from reference.runtime.npz import DAMAGE
 
 OFFICIAL = "ed224c6eac86ff74f868"
 """The digest of the real Omniglot. Only results on it are set beside published ones."""
