@@ -22,17 +22,16 @@ def outer(column: Array, row: Array) -> Array:
     return column[..., None] * row[..., None, :]
 
 
-def predict(head: Array, features: Array, softmax: bool) -> Array:
-    """ŷ = z  or  exp z / Σ exp z,  where z = W r."""
-    scores = times(head, features)
+def output(scores: Array, softmax: bool) -> Array:
+    """ŷ = z  or  exp z / Σ exp z,  for the scores z = W r."""
     if not softmax:
         return scores
-    odds = namespace(head).exp(scores - scores.max(axis=-1, keepdims=True))
+    odds = namespace(scores).exp(scores - scores.max(axis=-1, keepdims=True))
     return odds / odds.sum(axis=-1, keepdims=True)
 
 
 def through_output(prediction: Array, vector: Array, softmax: bool) -> Array:
-    """(∂ŷ/∂z) v = v  or  ŷ ⊙ (v − ŷ · v).  The matrix is symmetric, so this serves both modes."""
+    """(∂ŷ/∂z) v = v  or  ŷ ⊙ (v − ŷ · v).  The matrix is symmetric."""
     return prediction * (vector - dot(prediction, vector)) if softmax else vector
 
 
@@ -40,16 +39,6 @@ def direction(features: Array, step_size: Array) -> Array:
     """u = γ ⊙ r / (1 + g)."""
     step = step_size * features
     return step / (1 + dot(step, features))
-
-
-def direction_jvp(
-    features: Array, step_size: Array, d_features: Array, d_step_size: Array
-) -> Array:
-    """du = (dγ ⊙ r + γ ⊙ dr − u dg) / (1 + g),   dg = r · (dγ ⊙ r + 2 γ ⊙ dr)."""
-    d_step = d_step_size * features + step_size * d_features
-    d_gain = dot(features, d_step + step_size * d_features)
-    moved = d_step - direction(features, step_size) * d_gain
-    return moved / (1 + dot(step_size * features, features))
 
 
 def direction_vjp(features: Array, step_size: Array, grad_direction: Array) -> tuple[Array, Array]:
@@ -65,13 +54,6 @@ def direction_vjp(features: Array, step_size: Array, grad_direction: Array) -> t
 def update(head: Array, error: Array, direction: Array) -> Array:
     """W ← W − e uᵀ."""
     return head - outer(error, direction)
-
-
-def update_jvp(
-    error: Array, direction: Array, d_head: Array, d_error: Array, d_direction: Array
-) -> Array:
-    """dW ← dW − de uᵀ − e duᵀ."""
-    return d_head - outer(d_error, direction) - outer(error, d_direction)
 
 
 def update_vjp(error: Array, direction: Array, grad_next_head: Array) -> tuple[Array, Array]:

@@ -1,6 +1,6 @@
 """OML's window (Javed 2020, Eq. 4.3) for m heads that follow `normalized_rule` and share a network.
 
-    rₜ = (1, sₜ, U(sₜ))        L = Σₜ Σⱼ wⱼ ℓ(ŷₜⱼ, yₜ)
+    rₜ = (1, sₜ, U(sₜ))        L = Σₜ Σⱼ wₜⱼ ℓ(ŷₜⱼ, yₜ)
 
 So a head has an intercept, and a direct path from the state s beside the network's features. ℓ is
 ‖e‖²/2, or after a softmax the cross-entropy; for both, its gradient in z = W r is the error e.
@@ -21,7 +21,7 @@ class Trace(NamedTuple):
     """Everything that a window computed."""
 
     softmax: bool
-    step_size: Array  # γ: (m, d)
+    step_size: Array  # γ: (k, m, d)
     activations: list[Array]  # From `mlp.forward`.
     features: Array  # r: (k, 1, d), the same for every head.
     directions: Array  # u: (k, m, d)
@@ -46,7 +46,7 @@ def forward(
 ) -> Trace:
     """Predict, then learn, at each of k steps.
 
-    head: (m, c, d).  step_size: (m, d).  states: (k, n).  targets: (k, c).
+    head: (m, c, d).  step_size: (k, m, d).  states: (k, n).  targets: (k, c).
     """
     activations = mlp.forward(layers, states)
     r = features(activations)
@@ -54,7 +54,7 @@ def forward(
     heads, predictions = np.empty((len(r) + 1, *head.shape)), np.empty((len(r), *head.shape[:-1]))
     heads[0] = head
     for t, target in enumerate(targets):
-        predictions[t] = rule.predict(heads[t], r[t], softmax)
+        predictions[t] = rule.output(rule.times(heads[t], r[t]), softmax)
         heads[t + 1] = rule.update(heads[t], predictions[t] - target, directions[t])
     errors = predictions - targets[:, None]
     return Trace(softmax, step_size, activations, r, directions, heads, predictions, errors)
@@ -63,10 +63,10 @@ def forward(
 def gradient(
     layers: Sequence[mlp.Layer], trace: Trace, weights: Array, out: Sequence[mlp.Layer]
 ) -> Array:
-    """Reverse mode: write the layers' gradient into `out`, and return that of γ.  weights: (m,)."""
+    """Reverse mode: write the layers' gradient into `out`, and return γ's.  weights: (k, m)."""
     softmax, step_size, activations, r, directions, heads, predictions, errors = trace
     grad_head, grad_directions = np.zeros_like(heads[0]), np.empty_like(directions)
-    grad_scores = weights[:, None] * errors
+    grad_scores = weights[..., None] * errors
     for t in reversed(range(len(r))):
         grad_error, grad_directions[t] = rule.update_vjp(errors[t], directions[t], grad_head)
         grad_scores[t] += rule.through_output(predictions[t], grad_error, softmax)
@@ -74,25 +74,4 @@ def gradient(
     grad_r, grad_step_size = rule.direction_vjp(r, step_size, grad_directions)
     grad_r += rule.times(heads[:-1].swapaxes(-1, -2), grad_scores)
     mlp.vjp(layers, activations, grad_r.sum(axis=1)[:, -activations[-1].shape[1] :], out)
-    return grad_step_size.sum(axis=0)
-
-
-def directional_derivative(
-    layers: Sequence[mlp.Layer],
-    trace: Trace,
-    weights: Array,
-    d_layers: Sequence[mlp.Layer],
-    d_step_size: Array,
-) -> float:
-    """Forward mode: dL as φ moves along (d_layers, d_step_size)."""
-    softmax, step_size, activations, r, directions, heads, predictions, errors = trace
-    d_r = np.zeros_like(r)
-    d_r[:, 0, -activations[-1].shape[1] :] = mlp.jvp(layers, activations, d_layers)
-    d_directions = rule.direction_jvp(r, step_size, d_r, d_step_size)
-    d_head, d_loss = np.zeros_like(heads[0]), 0.0
-    for t in range(len(r)):
-        d_scores = rule.times(d_head, r[t]) + rule.times(heads[t], d_r[t])
-        d_loss += weights @ np.vecdot(errors[t], d_scores)
-        d_error = rule.through_output(predictions[t], d_scores, softmax)
-        d_head = rule.update_jvp(errors[t], directions[t], d_head, d_error, d_directions[t])
-    return d_loss
+    return grad_step_size

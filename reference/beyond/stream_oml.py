@@ -4,6 +4,7 @@ It is Algorithm 1 of Javed 2020 on standardised inputs, with a few heads that fo
 `normalized_rule`. One head reads the network. The others are linear in the inputs, for the
 streams on which a network only adds noise. The prediction is a blend that favours the head with
 the least recent error. The rule is linear in the target, which therefore needs no scaling.
+A classifier's blend also has a `discriminant`, which does not forget a class that stays away.
 """
 
 from dataclasses import dataclass
@@ -13,10 +14,12 @@ import numpy as np
 
 from reference import adam, mlp
 from reference.backend import Array
+from reference.beyond import discriminant, label_runs, standardizer
 from reference.beyond import normalized_rule as rule
 from reference.beyond import normalized_window as window
-from reference.beyond import standardizer
-from reference.beyond.standardizer import Statistics
+from reference.beyond.discriminant import Discriminant
+from reference.beyond.label_runs import Runs
+from reference.beyond.standardizer import Scale, Statistics
 from reference.model import Optimizer
 
 
@@ -41,15 +44,19 @@ SOFTMAX = Heads(
     [
         [0.02, 0.05, 0.01],
         [0.02, 0.3, 0],
-        [0.1, 0.3, 0],
-        [0, 0, 0],  # The running mean of the head above: see `_average`.
+        [0.1, 0.3, 0],  # Each label near the boundary jolts a quick head,
+        [0, 0, 0],  # but not its running mean, in which step t has the weight t.
     ],
     sharpness=4,
 )
 MAX_LOG_FACTOR = 7.0
 """A step size stays within e⁷, about 1,000, times its first value either way."""
-RECENT, LATEST = 100, 10
-"""A head's recent and latest losses are moving averages over about this many samples."""
+LASTING, RECENT, LATEST = 1000, 100, 10
+"""The samples in three moving averages: the mean weight, and a head's recent and latest losses."""
+SOLVE = 20
+"""The discriminant's head is solved for this often, and after each of a class's first samples."""
+REPEAT = 4
+"""In runs that are ℓ times too long, a repeated label's loss is divided by ℓ to this power."""
 
 
 @dataclass(frozen=True)
@@ -68,85 +75,129 @@ class Settings:
         return SOFTMAX if self.softmax else REGRESSION
 
 
+class Lesson(NamedTuple):
+    """A sample in the open window."""
+
+    entries: Array  # (2n,): from `standardizer.read`.
+    target: Array  # (c,)
+    step: float  # Its weight in the heads' step,
+    news: float  # and in the loss.
+
+
+PARTS: dict[str, Any] = {
+    "inputs": Statistics,
+    "scale": Scale,
+    "outputs": Statistics,
+    "discriminant": Discriminant,
+    "runs": Runs,
+}
+
+
 @dataclass
 class StreamOML:
     """A learner with n inputs, c outputs, m heads and d = 1 + 2n + widths[-1] features.
 
     Its methods trust their caller: values are of moderate size, or NaN for a missing input.
-    They replace fields and never write into them, so a shallow copy is a snapshot.
+    They write only into arrays that they have just made, so a shallow copy is a snapshot.
     """
 
     settings: Settings
-    network: Array  # The `flat` of an `mlp.Network`.
+    network: mlp.Network
     log_factors: Array  # (m, d): log(γ / its first value)
     moments: dict[str, adam.Moments]  # Of those two, as "network" and "rule".
     heads: Array  # (m, c, d)
-    losses: Array  # (m,): the recent ones.
-    latest_losses: Array  # (m,)
-    inputs: Statistics
-    outputs: Statistics  # Like the next two, of no use to a softmax.
-    origin: Array  # (c,): the first target. The heads predict the difference from it.
-    was_far: Array  # (c,): whether the latest target was far from its prediction.
     first_heads: Array  # `heads` as the open window found them.
-    values: Array  # (less than k, n): the open window's inputs, as they came.
-    targets: Array  # (less than k, c)
+    window: list[Lesson]  # Fewer than k.
+    losses: Array  # (m,): the recent ones. A classifier's end with its discriminant's.
+    inputs: Statistics
+    scale: Scale
+    # Only a regressor uses these.
+    latest_losses: Array  # (m,)
+    outputs: Statistics
+    origin: Array  # (c,): the heads predict the difference from it.
+    was_far: Array  # (c,): whether the latest target was far from its prediction.
+    # Only a classifier uses these.
+    discriminant: Discriminant
+    runs: Runs
     steps: int = 0
+    scored: float = 0.0  # The sum of the weights in `losses`.
+    mean_weight: float = 1.0
 
     @classmethod
     def start(cls, settings: Settings) -> Self:
         """A learner with no inputs and no outputs yet."""
         rng, widths = np.random.default_rng(settings.entropy), settings.widths
         flat = np.concatenate([np.zeros(widths[0]), mlp.initialize(widths, rng).flat])
-        for _, bias in mlp.Network(flat, (0, *widths)).layers:
+        for _, bias in (network := mlp.Network(flat, (0, *widths))).layers:
             bias[...] = rng.normal(0, 0.5, bias.shape)  # Or every kink would lie at the mean.
         log_factors = np.zeros((len(settings.heads.step_sizes), 1 + widths[-1]))
         heads = np.zeros((len(log_factors), 0, 1 + widths[-1]))
         return cls(
             settings,
-            network=flat,
+            network=network,
             log_factors=log_factors,
             moments={"network": adam.start(flat), "rule": adam.start(log_factors)},
             heads=heads,
-            losses=np.zeros(len(heads)),
-            latest_losses=np.zeros(len(heads)),
+            first_heads=heads,
+            window=[],
+            losses=np.zeros(len(heads) + settings.softmax),
             inputs=standardizer.start(0),
+            scale=Scale(*np.zeros((3, 0))),
+            latest_losses=np.zeros(len(heads)),
             outputs=standardizer.start(0),
             origin=np.zeros(0),
             was_far=np.zeros(0, bool),
-            first_heads=heads,
-            values=np.zeros((0, 0)),
-            targets=np.zeros((0, 0)),
+            discriminant=discriminant.start(),
+            runs=Runs(np.zeros(0), np.zeros(0)),
         )
 
     def predict(self, values: Array) -> Array:
         """(n,) -> (c,): targets, or probabilities. It changes nothing."""
-        _, predictions = self._forward(values)
-        return self.origin + self._blend(predictions)
-
-    def learn(self, values: Array, target: Array) -> None:
-        """One step of every head, and after k of them one of φ.  values: (n,).  target: (c,)."""
-        self.steps += 1
-        self._observe(values)
-        features, predictions = self._forward(values)
+        values = standardizer.screen(self.inputs, values)[0]
+        _, predictions = self._forward(standardizer.read(self.inputs, values), values)
         if not self.settings.softmax:
-            target = self._tame(target, self._blend(predictions))
-        direction = rule.direction(features, self._step_sizes())
-        self.heads = rule.update(self.heads, predictions - target, direction)
+            return self.origin + self._blend(predictions, self.losses)
+        if not self.discriminant.counts.all():  # That of an old pickle has yet to meet some class.
+            return self._blend(predictions[:-1], self.losses[:-1])
+        # Recent losses cannot show what a head has forgotten of the classes that stay away.
+        losses = self.losses.copy()
+        losses[:-1] += label_runs.absent(self.runs, self.discriminant.counts)
+        return self._blend(predictions, losses)
+
+    def learn(self, values: Array, target: Array, weight: float = 1.0) -> None:
+        """One step of every head, and after k of them one of φ.  values: (n,).  target: (c,).
+
+        The weight is positive, and counts relative to the mean of the weights.
+        """
+        screened = standardizer.screen(self.inputs, values)
+        entries = standardizer.read(self.inputs, values := screened[0])
+        self._observe(screened)
+        self.mean_weight = _smooth(self.mean_weight, weight, 1 / min(self.steps, LASTING))
+        step = news = weight / self.mean_weight
+        features, predictions = self._forward(entries, values)
+        deviation = self.outputs.deviation[0]
         if self.settings.softmax:
-            self._average()
-        self._score(predictions, target)
-        self.values = np.concatenate([self.values, values[None]])
-        self.targets = np.concatenate([self.targets, target[None]])
-        if len(self.values) == self.settings.k:
+            step, news = self._take_label(values, predictions, target, step)
+        else:
+            target = self._take_number(predictions, target, step)
+        direction = rule.direction(features, step * self._step_sizes())
+        self.heads = rule.update(self.heads, predictions[: len(direction)] - target, direction)
+        self.window = [*self.window, Lesson(entries, target, step, news)]
+        if self.settings.softmax:
+            self.heads[-1] += (self.heads[-2] - self.heads[-1]) * (2 / (self.steps + 1))
+        elif np.count_nonzero(2 * self.outputs.deviation[0] < deviation):  # A rival took over.
+            self._drop_ruined_heads()
+        if len(self.window) == self.settings.k:
             self._end_window()
 
     def add_inputs(self, count: int) -> None:
         """Append inputs, which count as missing in the samples so far."""
-        n, width = self.values.shape[1], self.settings.widths[0]
+        n, width = self.inputs.seen.shape[1], self.settings.widths[0]
         rng = np.random.default_rng([self.settings.entropy, n + count])
         old, new = 2 * n, 2 * count  # The standardizer makes two entries of each input.
         weights = mlp.he_normal(n + count, (new * width,), rng)
-        self.network = np.insert(self.network, old * width, weights)
+        flat = np.insert(self.network.flat, old * width, weights)
+        self.network = mlp.Network(flat, (old + new, *self.settings.widths))
         self.moments = {
             "network": _widen(self.moments["network"], old * width, new * width),
             "rule": _widen(self.moments["rule"], 1 + old, new),
@@ -155,126 +206,171 @@ class StreamOML:
             _insert_zeros(array, 1 + old, new)
             for array in (self.log_factors, self.heads, self.first_heads)
         )
-        self.values = np.pad(self.values, [(0, 0), (0, count)], constant_values=np.nan)
-        self.inputs = Statistics(*(_insert_zeros(array, n, count) for array in self.inputs))
+        self.window = [
+            Lesson(np.append(each[0], [np.nan] * new), *each[1:]) for each in self.window
+        ]
+        self.inputs = _extend(self.inputs, count)
+        self.scale = standardizer.scale(self.inputs, self.steps)
+        if self.settings.softmax:
+            self.discriminant = discriminant.grow(self.discriminant, inputs=count)
 
     def add_output(self) -> None:
         """Append a class, or before the first sample an entry of the target."""
-        if len(self.values):
+        if self.window:
             self._end_window()  # Its softmax was over fewer classes.
-        c = len(self.origin)
+        c = self.heads.shape[1]
         self.heads = self.first_heads = np.insert(self.heads, c, 0, axis=1)
-        self.origin, self.was_far, self.targets = (
-            _insert_zeros(array, c, 1) for array in (self.origin, self.was_far, self.targets)
+        self.origin, self.was_far, frequencies, ages = (
+            _insert_zeros(array, c, 1) for array in (self.origin, self.was_far, *self.runs[:2])
         )
-        self.outputs = Statistics(*(_insert_zeros(array, c, 1) for array in self.outputs))
+        self.runs = self.runs._replace(frequencies=frequencies, ages=ages)
+        self.outputs = _extend(self.outputs, 1)
+        self.discriminant = discriminant.grow(self.discriminant, classes=1)
 
     def to_plain(self) -> dict[str, Any]:
         """The whole state as built-in types and arrays; not copies."""
         return vars(self) | {
             "settings": dict(vars(self.settings)),
+            "network": {"flat": self.network.flat, "sizes": self.network.sizes},
             "moments": {name: each._asdict() for name, each in self.moments.items()},
-            "inputs": self.inputs._asdict(),
-            "outputs": self.outputs._asdict(),
+            "window": list(map(tuple, self.window)),
+            **{name: getattr(self, name)._asdict() for name in PARTS},
         }
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
         """The inverse of `to_plain`."""
         parts: dict[str, Any] = {
-            "settings": Settings(**plain["settings"]),
             "moments": {name: adam.Moments(**each) for name, each in plain["moments"].items()},
-            "inputs": Statistics(**plain["inputs"]),
-            "outputs": Statistics(**plain["outputs"]),
+            "settings": Settings(**plain["settings"]),
+            "network": mlp.Network(**plain["network"]),
+            "window": list(map(Lesson._make, plain["window"])),
+            **{name: kind(**plain[name]) for name, kind in PARTS.items()},
         }
         return cls(**plain | parts)
 
-    def _network(self) -> mlp.Network:
-        return mlp.Network(self.network, (2 * self.values.shape[1], *self.settings.widths))
-
     def _step_sizes(self) -> Array:
         """γ: (m, d)."""
-        counts = 1, 2 * self.values.shape[1], self.settings.widths[-1]
-        return np.repeat(self.settings.heads.step_sizes, counts, axis=1) * np.exp(self.log_factors)
+        counts = 1, 2 * self.inputs.seen.shape[1], self.settings.widths[-1]
+        return np.array(self.settings.heads.step_sizes).repeat(counts, 1) * np.exp(self.log_factors)
 
     def _observe(self, values: Array) -> None:
         """Update the inputs' statistics, and the heads so that their linear part is unchanged."""
-        old, self.inputs = self.inputs, standardizer.observe(self.inputs, values)
-        scale, shift = standardizer.conversion(old, self.inputs)
+        self.inputs, self.steps = standardizer.observe(self.inputs, values), self.steps + 1
+        old, self.scale = self.scale, standardizer.scale(self.inputs, self.steps)
+        factor, shift = standardizer.conversion(old, self.scale)
         both = np.array([self.heads, self.first_heads])
-        direct = both[..., 1 : 1 + 2 * len(values) : 2]
+        direct = both[..., 1 : 1 + len(shift)]
         both[..., 0] += direct @ shift
-        direct *= scale
+        direct *= factor
         self.heads, self.first_heads = both
 
-    def _forward(self, values: Array) -> tuple[Array, Array]:
-        """The features, (1, d), and each head's prediction, (m, c)."""
-        state = standardizer.standardize(self.inputs, values, self.steps)[None]
-        features = window.features(mlp.forward(self._network().layers, state))[0]
-        return features, rule.predict(self.heads, features, self.settings.softmax)
+    def _forward(self, entries: Array, values: Array) -> tuple[Array, Array]:
+        """The features, (1, d), and each head's prediction, (m, c), then a discriminant's."""
+        state = standardizer.standardize(self.scale, entries)[None]
+        features = window.features(mlp.forward(self.network.layers, state))[0]
+        scores = self.heads @ features[0]
+        if self.settings.softmax:
+            scores = np.concatenate([scores, discriminant.scores(self.discriminant, values)[None]])
+        return features, rule.output(scores, self.settings.softmax)
 
-    def _average(self) -> None:
-        """Make the last head the mean of its neighbour so far, with weight t for step t.
-
-        Each label near the boundary jolts a quick head. The mean keeps its progress without them.
-        """
-        quick, mean = self.heads[-2:]
-        self.heads = np.array([*self.heads[:-1], mean + (quick - mean) * 2 / (self.steps + 1)])
-
-    def _score(self, predictions: Array, target: Array) -> None:
-        """Update each head's recent loss."""
-        losses = np.square(predictions - target).sum(axis=1)
-        if self.settings.softmax:  # A wrong label counts most, or a bold head beats a correct one.
-            losses = (predictions.argmax(axis=1) != target.argmax()) + losses / 20
-        self.losses = self._smooth(self.losses, losses, RECENT)
-        if not self.settings.softmax:  # The huge errors of a start or a change must not linger.
-            self.latest_losses = self._smooth(self.latest_losses, losses, LATEST)
-            self.losses = np.minimum(self.losses, 3 * self.latest_losses)
-
-    def _smooth(self, mean: Array, value: Array, span: int) -> Array:
-        return mean + (value - mean) / min(self.steps, span)
-
-    def _blend(self, predictions: Array) -> Array:
+    def _blend(self, predictions: Array, losses: Array) -> Array:
         """Σⱼ aⱼ ŷⱼ, where the shares a sum to 1."""
-        losses = self.losses + 1e-300
+        losses = losses + 1e-300
         shares = (losses.min() / losses) ** self.settings.heads.sharpness
         return shares @ predictions / shares.sum()
 
-    def _tame(self, target: Array, prediction: Array) -> Array:
-        """The target less the origin, pulled towards the prediction if it is a lone outlier."""
+    def _take_label(
+        self, values: Array, guesses: Array, target: Array, weight: float
+    ) -> tuple[float, float]:
+        """Score the heads and teach the discriminant. Return the `Lesson`'s two weights.
+
+        In runs that are ℓ times too long, a sample makes 1 / ℓ of a step. A repeat hardly counts in
+        the losses or in the meta-gradient, since it would reward repeating the last label.
+        """
+        label, excess = int(target.argmax()), self.runs.excess
+        news = weight / excess**REPEAT if label == self.runs.label else weight
+        if len(target) > 1:  # A wrong label counts most, or a bold head beats a correct one.
+            wrong = guesses.argmax(axis=1) != label
+            self._score(wrong + np.square(guesses - target).sum(axis=1) / 20, news)
+        self.runs = label_runs.observe(self.runs, label)
+        tamed = np.where(np.isnan(values), np.nan, self.inputs.latest[0])
+        known = discriminant.learn(self.discriminant, tamed, label, weight)
+        if self.steps % SOLVE == 0 or known.counts[label] < SOLVE / 2 + weight:
+            known = discriminant.forget_wild(known, self.inputs.deviation[0])
+            known = discriminant.solve(known, redundancy=min(max(self.runs.mean, 1), SOLVE / 2))
+        self.discriminant = known
+        return weight / excess, news
+
+    def _take_number(self, predictions: Array, target: Array, weight: float) -> Array:
+        """Score the heads. Return the target less the origin, tamed if it is a lone outlier."""
         if self.steps == 1:
             self.origin = target.copy()
-        surprise = target - self.origin - prediction
-        surprise, self.was_far = standardizer.tame(surprise, self.outputs.deviation, self.was_far)
-        self.outputs = standardizer.observe(self.outputs, target)
-        return prediction + surprise
+        prediction, known = self._blend(predictions, self.losses), self.outputs
+        codes = np.isnan(standardizer.screen(known, target)) & ~self.was_far
+        surprise = target - (self.origin + prediction)
+        surprise, self.was_far = standardizer.tame(surprise, known.deviation[0], self.was_far)
+        self.outputs = standardizer.observe(known, np.where(codes, np.nan, target))
+        target = prediction + np.where(codes[0], 0, surprise)
+        share = self._score(losses := np.square(predictions - target).sum(axis=1), weight)
+        share = max(share, weight / (LATEST - 1 + weight))  # A change's errors must not linger.
+        self.latest_losses = _smooth(self.latest_losses, losses, share)
+        self.losses = np.minimum(self.losses, 3 * self.latest_losses)
+        return target
+
+    def _drop_ruined_heads(self) -> None:
+        """After a wild target, move the origin, and restart each head that the mean would beat."""
+        variance, mean = np.square(self.outputs.deviation[0]).sum(), self.outputs.mean[0]
+        rounding = np.square(1e-10 * (self.origin - mean)).sum()  # A far origin hides the errors.
+        self.heads[..., 0] += self.origin - mean
+        self.heads[self.losses + rounding > variance] = 0
+        self.losses = self.latest_losses = np.minimum(self.losses + rounding, variance)
+        self.first_heads, self.origin, self.window = self.heads, mean, []
+
+    def _score(self, losses: Array, weight: float) -> float:
+        """Update the recent losses, and return this sample's share in them."""
+        self.scored += weight
+        share = weight / min(self.scored, RECENT - 1 + weight)
+        self.losses = _smooth(self.losses, losses, share)
+        return share
 
     def _end_window(self) -> None:
         if self.settings.learning_rate or self.settings.rule_learning_rate:
             self._descend()
-        self.first_heads = self.heads
-        self.values, self.targets = self.values[:0], self.targets[:0]
+        self.first_heads, self.window = self.heads, []
 
     def _descend(self) -> None:
-        """Line 13 of Algorithm 1. The window is run again for its trace, at the latest scales."""
-        settings, network, step_sizes = self.settings, self._network(), self._step_sizes()
-        states = standardizer.standardize(self.inputs, self.values, self.steps)
+        """Line 13 of Algorithm 1, for the first two heads. It runs the window again, rescaled."""
+        settings, layers = self.settings, self.network.layers
+        entries, targets, steps, weights = map(np.array, zip(*self.window, strict=True))
+        states = standardizer.standardize(self.scale, entries)
+        step_sizes = steps[:, None, None] * self._step_sizes()[:2]
         trace = window.forward(
-            network.layers, self.first_heads, step_sizes, states, self.targets, settings.softmax
+            layers, self.first_heads[:2], step_sizes, states, targets, settings.softmax
         )
-        weights = np.ones(len(self.heads))
+        units = np.ones(2)
         if not settings.softmax:  # Relative to the recent loss, a squared error has no units.
-            weights /= self.losses + 1e-12 * np.sum(self.outputs.deviation**2) + 1e-300
-        grad_network = network.zeros_like()
-        grad_step_sizes = window.gradient(network.layers, trace, weights, grad_network.layers)
-        grad_logs = step_sizes * grad_step_sizes
-        grad_logs[2:] = 0  # Those heads' step sizes are fixed.
+            units = self.losses[:2] + 1e-12 * np.sum(self.outputs.deviation[0] ** 2) + 1e-300
+        grad_network, grad_logs = self.network.zeros_like(), np.zeros_like(self.log_factors)
+        grad_step_sizes = window.gradient(
+            layers, trace, weights[:, None] / units, grad_network.layers
+        )
+        grad_logs[:2] = (step_sizes * grad_step_sizes).sum(axis=0)
         optimizer = Optimizer(self.moments, settings.learning_rate, settings.rule_learning_rate)
         optimizer = optimizer.map(np.copy)  # It works in place.
-        phi = {"network": self.network.copy(), "rule": self.log_factors.copy()}
+        self.network, log_factors = self.network.map(np.copy), self.log_factors.copy()
+        phi = {"network": self.network.flat, "rule": log_factors}
         optimizer.step(phi, {"network": grad_network.flat, "rule": grad_logs})
-        self.network, self.moments = phi["network"], optimizer.moments
-        self.log_factors = phi["rule"].clip(-MAX_LOG_FACTOR, MAX_LOG_FACTOR)
+        self.moments = optimizer.moments
+        self.log_factors = log_factors.clip(-MAX_LOG_FACTOR, MAX_LOG_FACTOR)
+
+
+def _smooth(mean: Any, value: Any, share: float) -> Any:
+    return (1 - share) * mean + share * value
+
+
+def _extend(known: Statistics, count: int) -> Statistics:
+    return Statistics._make(map(np.hstack, zip(known, standardizer.start(count), strict=True)))
 
 
 def _widen(moments: adam.Moments, at: int, count: int) -> adam.Moments:

@@ -4,8 +4,7 @@ try:
     import river  # noqa: F401
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        'reference.estimators needs river: run pip install "oml-reference[river]", '
-        'or in a checkout pip install -e ".[river]"',
+        'reference.estimators needs river: run pip install "river>=0.27"',
         name="river",
     ) from error
 

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from river import base
@@ -11,10 +11,10 @@ from river import base
 from reference import mlp
 from reference.backend import Array
 from reference.beyond.stream_oml import Settings, StreamOML
-from reference.estimators import samples
+from reference.estimators import samples, upgrade
 from reference.runtime import checks
 
-FORMAT = 1
+FORMAT = 2
 """The version of a pickle's content."""
 LIMITS = {"features": 10_000, "classes": 1_000, "features times classes": 1_000_000}
 
@@ -38,20 +38,23 @@ class _Adapter(base.Estimator):
         k: int = 10,
         learning_rate: float = 0.01,
         rule_learning_rate: float = 0.05,
-        seed: int | None = 0,
+        seed: int | Literal["auto"] | None = "auto",
     ) -> None:
         widths = tuple(checks.integer("widths", each) for each in checks.sequence("widths", widths))
         checks.size("widths", mlp.count_parameters((2 * LIMITS["features"], *widths)))
-        self._seed = None if seed is None else checks.integer("seed", seed, least=0)
+        self._seed = seed if seed in (None, "auto") else checks.integer("seed", seed, least=0)
         settings = Settings(
             widths,
             checks.integer("k", k),
             checks.number("learning_rate", learning_rate, "[0, 1]"),
             checks.number("rule_learning_rate", rule_learning_rate, "[0, 1]"),
-            entropy=int(np.random.default_rng(self._seed).integers(2**63)),
+            entropy=_entropy(0 if self._seed == "auto" else self._seed),
             softmax=isinstance(self, base.Classifier),
         )
-        self._learner = StreamOML.start(settings)
+        self._start(settings)
+
+    def _start(self, settings: Settings) -> None:
+        self._learner, self._clones = StreamOML.start(settings), 0
         if not settings.softmax:
             self._learner.add_output()
         self._columns: dict[Hashable, int] = {}
@@ -72,31 +75,39 @@ class _Adapter(base.Estimator):
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
     ) -> Self:
         """As in river, but a copy that keeps what was learned can only change the two rates."""
-        if not include_attributes:
-            return super().clone(new_params)
-        twin = copy.deepcopy(self)
-        twin.mutate(new_params or {})
+        if include_attributes:
+            twin = copy.deepcopy(self)
+            twin.mutate(new_params or {})
+            return twin
+        twin = super().clone(new_params)
+        if twin.seed == "auto":  # An ensemble's members are clones, and must differ.
+            self._clones += 1
+            entropy = _entropy([self._learner.settings.entropy, self._clones])
+            twin._start(replace(twin._learner.settings, entropy=entropy))
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"format": FORMAT, "_learner": self._learner.to_plain()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format"] != FORMAT:
+        if state["format"] > FORMAT:
             raise ValueError(
                 f"this estimator was pickled in format {state['format']}, and this release reads "
-                f"format {FORMAT}: upgrade oml-reference"
+                f"formats up to {FORMAT}: upgrade oml-reference"
             )
-        vars(self).update(state, _learner=StreamOML.from_plain(state["_learner"]))
+        load = upgrade.from_format_1 if state["format"] == 1 else StreamOML.from_plain
+        vars(self).update({"_clones": 0} | state, _learner=load(state["_learner"]))
         del vars(self)["format"]
 
     def _predict(self, features: dict[Hashable, float]) -> Array:
         return self._learner.predict(_values(features, self._columns))
 
     def _learn(
-        self, features: dict[Hashable, float], target: Array, labels: dict[Hashable, int]
+        self, features: dict[Hashable, float], target: Array, labels: dict[Hashable, int], w: float
     ) -> None:
         """Learn on a copy and then swap it in, so that an error or a Ctrl-C changes nothing."""
+        if not (weight := samples.weight(w)):
+            return
         learner, columns = copy.copy(self._learner), self._columns
         new = [name for name in features if name not in columns]
         _check_limits(len(columns) + len(new), len(target))
@@ -106,8 +117,12 @@ class _Adapter(base.Estimator):
             learner.add_inputs(len(new))
         if len(labels) > len(self._labels):
             learner.add_output()
-        learner.learn(_values(features, columns), target)
+        learner.learn(_values(features, columns), target, weight)
         vars(self).update(_learner=learner, _columns=columns, _labels=labels)
+
+
+def _entropy(seed: Any) -> int:
+    return int(np.random.default_rng(seed).integers(2**63))
 
 
 def _values(features: dict[Hashable, float], columns: dict[Hashable, int]) -> Array:
@@ -121,7 +136,7 @@ def _check_limits(n_features: int, n_classes: int) -> None:
         if size > limit:
             raise ValueError(
                 f"this sample would make {size:,} {what}; the limit is {limit:,}. "
-                "To have fewer features, use preprocessing.FeatureHasher; "
+                "To have fewer features, use preprocessing.FeatureHasher(n_features=1000); "
                 "to predict a number, use OMLRegressor."
             )
 
@@ -132,7 +147,7 @@ class OMLRegressor(_Adapter, base.Regressor):
     Parameters
     ----------
     widths
-        The number of units in each layer of the network.
+        A list of the number of units in each layer of the network.
     k
         The number of samples between steps of the meta-gradient.
     learning_rate
@@ -140,12 +155,13 @@ class OMLRegressor(_Adapter, base.Regressor):
     rule_learning_rate
         Adam's rate for the logarithms of the heads' step sizes. 0 freezes them.
     seed
-        Of the network's first weights. None draws new ones for each model.
+        Of the network's first weights. "auto" is 0, but gives each clone a new one that is the same
+        in every run of a program. None draws new weights for each model in each run.
     """
 
-    def learn_one(self, x: dict[Hashable, Any], y: float) -> None:
-        """Learn from one sample."""
-        self._learn(samples.features(x), np.array([samples.target(y)]), labels={})
+    def learn_one(self, x: dict[Hashable, Any], y: float, w: float = 1.0) -> None:
+        """Learn from one sample, whose weight `w` counts relative to those of the others."""
+        self._learn(samples.features(x), np.array([samples.target(y)]), {}, w)
 
     def predict_one(self, x: dict[Hashable, Any]) -> float:
         """The predicted target, which is 0 before anything is learned."""
@@ -163,15 +179,15 @@ class OMLClassifier(_Adapter, base.Classifier):
     def _multiclass(self) -> bool:
         return True
 
-    def learn_one(self, x: dict[Hashable, Any], y: Hashable) -> None:
-        """Learn from one sample."""
+    def learn_one(self, x: dict[Hashable, Any], y: Hashable, w: float = 1.0) -> None:
+        """Learn from one sample, whose weight `w` counts relative to those of the others."""
         features, label = samples.features(x), samples.label(y)
         labels = self._labels
         if label not in labels:
             labels = labels | {label: len(labels)}
         target = np.zeros(len(labels))
         target[labels[label]] = 1
-        self._learn(features, target, labels)
+        self._learn(features, target, labels, w)
 
     def predict_proba_one(self, x: dict[Hashable, Any], **kwargs: Any) -> dict[Any, float]:
         """The probability of each label seen so far."""

@@ -16,6 +16,8 @@ NUMBERS = (float, int, np.bool_, Decimal, Real)
 
 def is_missing(value: Any) -> bool:
     """None, NaN, or pandas's NA or NaT."""
+    if isinstance(value, Decimal):
+        return value.is_nan()  # A signalling NaN refuses to be compared.
     if isinstance(value, NUMBERS):
         return bool(value != value)
     return value is None or type(value).__name__ in ("NAType", "NaTType")
@@ -23,6 +25,8 @@ def is_missing(value: Any) -> bool:
 
 def number(value: Any) -> float:
     """A float, NaN if the value is missing. An error's message lacks only its subject."""
+    if type(value) in (float, int) and not abs(value) > LARGEST:  # Most are, and this is faster.
+        return float(value)
     if is_missing(value):
         return math.nan
     if not isinstance(value, NUMBERS) or isinstance(value, np.timedelta64):
@@ -43,7 +47,8 @@ def features(x: Any) -> dict[Hashable, float]:
     clean = {}
     for name, value in x.items():
         try:
-            clean[name] = number(value)
+            if not math.isnan(result := number(value)):
+                clean[name] = result
         except TypeError as error:
             raise TypeError(
                 f"feature {name!r} {error}. Convert it (stream.iter_csv has converters=), encode "
@@ -51,16 +56,19 @@ def features(x: Any) -> dict[Hashable, float]:
             ) from None
         except ValueError as error:
             raise ValueError(f"feature {name!r} {error}") from None
-    return {name: value for name, value in clean.items() if not math.isnan(value)}
+    return clean
 
 
 def target(y: Any) -> float:
     """A regressor's target."""
-    _require_present("target", y)
-    try:
-        return number(y)
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"the target {error}") from None
+    return _present_number("target", y)
+
+
+def weight(w: Any) -> float:
+    """A sample's weight. One too small to divide by is 0."""
+    if (result := _present_number("weight w", w)) < 0:
+        raise ValueError(f"the weight w must be 0 or more, not {result:g}")
+    return result if result > 1 / LARGEST else 0.0
 
 
 def label(y: Any) -> Hashable:
@@ -71,6 +79,14 @@ def label(y: Any) -> Hashable:
     except TypeError:
         raise TypeError(f"the label must be hashable, not {reprlib.repr(y)}") from None
     return y
+
+
+def _present_number(name: str, value: Any) -> float:
+    _require_present(name, value)
+    try:
+        return number(value)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"the {name} {error}") from None
 
 
 def _require_present(name: str, y: Any) -> None:

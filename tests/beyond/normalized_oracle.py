@@ -4,13 +4,16 @@ import autograd.numpy as np
 
 
 def window(phi, heads, states, targets, weights, softmax):
-    """The loss, the predictions (m, k, c) and the last heads, for φ = (layers, step sizes)."""
+    """The loss, the predictions (m, k, c) and the last heads, for φ = (layers, step sizes).
+
+    The step sizes, (k, m, d), and the weights, (k, m), differ from step to step.
+    """
     layers, step_sizes = phi
     loss, predictions, last_heads = 0.0, [], []
-    for head, gamma, weight in zip(heads, step_sizes, weights, strict=True):
+    for j, head in enumerate(heads):
         predictions.append([])
-        for state, target in zip(states, targets, strict=True):
-            hidden = state
+        for t, (state, target) in enumerate(zip(states, targets, strict=True)):
+            hidden, gamma, weight = state, step_sizes[t, j], weights[t, j]
             for matrix, bias in layers:
                 hidden = np.maximum(np.dot(hidden, matrix) + bias, 0)
             r = np.concatenate([np.ones(1), state, hidden])

@@ -1,4 +1,4 @@
-"""The normalised rule never overshoots, and its derivatives agree with one another."""
+"""The normalised rule never overshoots. `test_normalized_window` has its derivatives."""
 
 import numpy as np
 from hypothesis import given
@@ -23,7 +23,7 @@ def draw(seed, step_power, feature_power):
 def test_an_update_shrinks_every_error_by_one_plus_the_gain(seed, step_power, feature_power):
     rng, head, features, step_size = draw(seed, step_power, feature_power)
     target = rng.normal(size=len(head))
-    error = rule.predict(head, features, softmax=False) - target
+    error = head @ features - target
     head = rule.update(head, error, rule.direction(features, step_size))
     assert_close(head @ features - target, error / (1 + step_size @ features**2))
 
@@ -32,9 +32,9 @@ def test_an_update_shrinks_every_error_by_one_plus_the_gain(seed, step_power, fe
 def test_a_softmax_moves_towards_its_target_and_never_past_it(seed, step_power, feature_power):
     rng, head, features, step_size = draw(seed, step_power, feature_power)
     target = rng.dirichlet(np.ones(len(head)))  # A label cannot be passed; a distribution can.
-    before = rule.predict(head, features, softmax=True)
+    before = rule.output(head @ features, softmax=True)
     head = rule.update(head, before - target, rule.direction(features, step_size))
-    after = rule.predict(head, features, softmax=True)
+    after = rule.output(head @ features, softmax=True)
     assert target @ np.log(after) >= target @ np.log(before) - 1e-12
     assert (after - target) @ (before - target) > 0
 
@@ -46,17 +46,4 @@ def test_a_step_has_the_value_worked_out_by_hand():
 
 
 def test_a_softmax_of_huge_scores_is_finite():
-    assert rule.predict(np.array([[1e6], [-1e6]]), np.ones(1), softmax=True).tolist() == [1, 0]
-
-
-@given(seeds)
-def test_each_function_obeys_the_adjoint_identity(seed):
-    rng, head, features, step_size = draw(seed, 0, 0)
-    error, d_error = rng.normal(size=(2, len(head)))
-    d_features, d_step_size, direction, other = rng.normal(size=(4, len(features)))
-    pushed = rule.direction_jvp(features, step_size, d_features, d_step_size)
-    grad_features, grad_step_size = rule.direction_vjp(features, step_size, other)
-    assert_close(pushed @ other, grad_features @ d_features + grad_step_size @ d_step_size)
-    pushed = rule.update_jvp(error, direction, 0 * head, d_error, other)
-    grad_error, grad_direction = rule.update_vjp(error, direction, head)
-    assert_close(np.sum(pushed * head), grad_error @ d_error + grad_direction @ other)
+    assert rule.output(np.array([1e6, -1e6]), softmax=True).tolist() == [1, 0]

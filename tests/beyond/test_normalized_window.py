@@ -1,4 +1,4 @@
-"""The window of several heads with several outputs, and its derivatives, against `autograd`."""
+"""The window of several heads with several outputs, and its gradient, against `autograd`."""
 
 from itertools import pairwise
 from types import SimpleNamespace
@@ -24,8 +24,8 @@ def make(shape, seed, softmax):
     (widths, k, m, c), rng = shape, np.random.default_rng(seed)
     layers = [Layer(rng.normal(0, i**-0.5, (i, j)), rng.random(j)) for i, j in pairwise(widths)]
     d = 1 + widths[0] + widths[-1]
-    heads, weights = rng.normal(0, 0.5, (m, c, d)), rng.uniform(0.5, 2, m)
-    step_sizes = rng.random((m, d)) * (rng.random((m, d)) < 0.8)
+    heads, weights = rng.normal(0, 0.5, (m, c, d)), rng.uniform(0.5, 2, (k, m))
+    step_sizes = rng.random((k, m, d)) * (rng.random((k, m, d)) < 0.8)
     states = rng.normal(size=(k, widths[0]))
     targets = np.eye(c)[rng.integers(c, size=k)] if softmax else rng.normal(size=(k, c))
     for array in heads, step_sizes, states, targets:
@@ -49,13 +49,9 @@ def test_predictions_and_heads_match_the_oracle(softmax, shape, seed):
 
 
 @given(shapes, seeds)
-def test_both_modes_match_autograd(softmax, shape, seed):
+def test_the_gradient_matches_autograd(softmax, shape, seed):
     case = make(shape, seed, softmax)
     expected, _ = flatten(autograd.grad(lambda phi: case.oracle(phi)[0])(case.phi))
     out = random_like(case.layers, case.rng)
     grad_step_sizes = window.gradient(case.layers, case.trace, case.weights, out)
     assert_close(flatten([list(map(list, out)), grad_step_sizes])[0], expected)
-
-    d_layers, d_steps = random_like(case.layers, case.rng), case.rng.normal(size=case.phi[1].shape)
-    slope = window.directional_derivative(case.layers, case.trace, case.weights, d_layers, d_steps)
-    assert_close(slope, expected @ flatten([list(map(list, d_layers)), d_steps])[0])

@@ -15,7 +15,7 @@ def make(n, c, k=5, learning_rate=0.01, rule_learning_rate=0.05, softmax=False):
 
 
 def trained(learner, steps, function):
-    for values in np.random.default_rng(0).normal(3, 2, (steps, learner.values.shape[1])):
+    for values in np.random.default_rng(0).normal(3, 2, (steps, learner.inputs.seen.shape[1])):
         learner.learn(values, function(values))
     return learner
 
@@ -34,11 +34,11 @@ def test_new_inputs_change_no_prediction_even_within_a_window():
 
 
 def test_the_network_moves_once_a_window_and_only_with_a_learning_rate():
-    first = make(2, 2).network
-    assert np.array_equal(trained(make(2, 2), 4, np.sin).network, first)
-    assert not np.array_equal(trained(make(2, 2), 5, np.sin).network, first)
+    first = make(2, 2).network.flat
+    assert np.array_equal(trained(make(2, 2), 4, np.sin).network.flat, first)
+    assert not np.array_equal(trained(make(2, 2), 5, np.sin).network.flat, first)
     frozen = trained(make(2, 2, learning_rate=0), 20, np.sin)
-    assert np.array_equal(frozen.network, first)
+    assert np.array_equal(frozen.network.flat, first)
     assert frozen.log_factors.any(axis=1).tolist() == [True, True, False, False, False]
 
 

@@ -1,7 +1,6 @@
 """The estimators as a user of river meets them."""
 
 import copy
-import csv
 import datetime
 import itertools
 import math
@@ -18,11 +17,19 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from river import checks, datasets, evaluate, feature_extraction, metrics, preprocessing
+from river import (
+    checks,
+    datasets,
+    ensemble,
+    evaluate,
+    feature_extraction,
+    metrics,
+    preprocessing,
+    rules,
+    utils,
+)
 
 from reference.estimators import OMLClassifier, OMLRegressor
-from tests.peers import benchmark_estimators as benchmark
-from tests.peers.river_streams import TUNING, linear
 from tests.support import assert_close
 
 ROOT = Path(__file__).parents[2]
@@ -84,7 +91,60 @@ def test_a_copy_made_within_a_window_goes_on_as_the_original_does(kind):
     expected = run(model, more)
     for twin in twins:
         assert np.array_equal(run(twin, more), expected)
-    assert np.array_equal(run(model.clone(), more), run(kind(), more))
+
+
+@both
+def test_a_clone_is_untrained_and_keeps_a_seed_that_was_given(kind):
+    run(model := kind(seed=3), data(kind))
+    assert np.array_equal(run(model.clone(), data(kind)), run(kind(seed=3), data(kind)))
+    assert np.array_equal(run(kind(), data(kind)), run(kind(seed=0), data(kind)))
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, preprocessing.MinMaxScaler().__or__])
+def test_an_ensembles_members_differ_but_are_the_same_in_every_run(wrap):
+    def members():
+        bag = ensemble.BaggingRegressor(wrap(OMLRegressor()).clone(), n_models=3)
+        for member, (x, y) in itertools.product(bag, data(OMLRegressor)):
+            member.learn_one(x, y)
+        return [member.predict_one({"a": 1, "b": 1}) for member in bag]
+
+    assert len(set(first := members())) == 3 and first == members()
+
+
+def test_widths_as_the_manual_writes_them_go_through_a_grid():
+    models = utils.expand_param_grid(OMLRegressor(), {"widths": [[8], [4, 4]]})
+    assert [model.widths for model in models] == [(8,), (4, 4)]
+
+
+@both
+def test_a_pipeline_passes_weights_on(kind):
+    model = preprocessing.MinMaxScaler() | kind()
+    for flip in (np.random.default_rng(0).random(600) < 0.5).tolist():
+        model.learn_one({}, flip, w=4 if flip else 1)
+    found = model.predict_one({}) if kind is OMLRegressor else model.predict_proba_one({})[True]
+    assert found == pytest.approx(0.8, abs=0.08)
+
+
+@both
+def test_only_the_ratios_of_weights_count_and_zero_teaches_nothing(kind):
+    model = kind()
+    for x, y in data(kind):
+        model.learn_one(x, y, w=1000)
+        model.learn_one({"new": 1}, 77, w=0)
+    assert_close(run(model, data(kind)[:1]), run(trained(kind), data(kind)[:1]))
+
+
+@pytest.mark.parametrize("bad", [-1, None, math.nan, math.inf, "2"])
+def test_a_bad_weight_is_named_and_changes_nothing(bad):
+    before = pickle.dumps(model := trained(OMLRegressor))
+    with pytest.raises((TypeError, ValueError), match="the weight w"):
+        model.learn_one({"a": 1}, 1, w=bad)
+    assert pickle.dumps(model) == before
+
+
+def test_rivers_rules_can_hold_the_regressor():
+    model = rules.AMRules(pred_model=OMLRegressor(), pred_type="model")
+    assert evaluate.progressive_val_score(data(OMLRegressor, 150), model, metrics.MAE()).get() < 0.6
 
 
 @both
@@ -94,7 +154,7 @@ def test_a_trained_model_can_be_frozen_by_mutate_or_clone(kind):
     model.mutate(rates)
     first, second, third = (run(each, data(kind)) for each in (model, frozen, moving))
     assert np.array_equal(first, second) and first[0] == third[0] and first[-1] != third[-1]
-    assert np.array_equal(model._learner.network, trained(kind)._learner.network)
+    assert np.array_equal(model._learner.network.flat, trained(kind)._learner.network.flat)
     with pytest.raises(ValueError, match="'k' is not a mutable"):
         model.clone({"k": 3}, include_attributes=True)
 
@@ -129,11 +189,15 @@ def test_predicting_changes_nothing(kind):
 
 
 @both
-def test_a_format_1_pickle_goes_on_as_it_did(kind):
+def test_a_format_1_pickle_predicts_as_it_did_and_goes_on_learning(kind):
     stored = (ROOT / f"tests/stored/{kind.__name__}.pickle").read_bytes()
     model, pairs, predictions = pickle.loads(stored)
     assert (type(model), model.widths, model.k, model.seed) == (kind, (4, 3), 5, 7)
-    assert_close(run(model, pairs), predictions, 1e-8)
+    first = outputs(model, pairs[0][0])
+    assert_close(first, predictions[: len(first)])
+    run(model := pickle.loads(pickle.dumps(model)), pairs)
+    run(model, lessons := [({"late": t % 2}, 5 + t % 2) for t in range(200)])
+    assert [round(model.predict_one(x)) for x, _ in lessons[:2]] == [5, 6]
 
 
 @both
@@ -144,8 +208,8 @@ def test_a_pickle_names_no_class_of_ours_but_the_estimator(kind):
 
 
 def test_a_pickle_from_a_later_release_is_refused():
-    with pytest.raises(ValueError, match=r"format 2.*upgrade"):
-        OMLRegressor().__setstate__(OMLRegressor().__getstate__() | {"format": 2})
+    with pytest.raises(ValueError, match=r"format 3.*upgrade"):
+        OMLRegressor().__setstate__(OMLRegressor().__getstate__() | {"format": 3})
 
 
 @pytest.mark.parametrize(
@@ -165,7 +229,7 @@ def test_without_river_only_the_estimators_are_missing():
         "import reference.beyond.stream_oml; print('fine'); import reference.estimators"
     )
     done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
-    assert done.stdout == "fine\n" and 'pip install "oml-reference[river]"' in done.stderr
+    assert done.stdout == "fine\n" and 'pip install "river>=' in done.stderr
 
 
 # Data as it comes.
@@ -186,7 +250,7 @@ def test_every_type_of_number_reads_as_its_float(convert):
 
 
 @both
-@pytest.mark.parametrize("gap", [None, math.nan, np.float32("nan"), Decimal("NaN"), pd.NA])
+@pytest.mark.parametrize("gap", [None, math.nan, np.float32("nan"), Decimal("sNaN"), pd.NA])
 def test_a_missing_value_is_an_absent_feature(kind, gap):
     absent = [(x if x["a"] > 0 else {"b": x["b"]}, y) for x, y in data(kind)]
     gaps = [({"a": gap, "never": gap} | x, y) for x, y in absent]
@@ -265,21 +329,6 @@ def test_units_and_offsets_do_not_matter(kind, unit, offset):
     assert_close(predictions[1:], run(kind(), pairs)[1:], 1e-6)
 
 
-@pytest.mark.parametrize("where", ["feature", "target"])
-def test_a_wild_value_is_soon_forgotten(where):
-    pairs = linear(500, 3, 0.3, seed=0)
-    x, y = pairs[200]
-    pairs[200] = (x | {0: 1e15}, y) if where == "feature" else (x, -1e15)
-    errors = run(OMLRegressor(), pairs) - [y for _, y in pairs]
-    assert np.mean(errors[300:] ** 2) < 2 * 0.3**2
-
-
-def test_a_lasting_jump_of_the_target_is_not_dismissed_as_outliers():
-    models = benchmark.contenders("regression", pairs := linear(400, 3, 0.3, seed=0, jump=1e4))
-    ours, theirs = (benchmark.measure("regression", models[k], pairs)[0] for k in ("OML", "linear"))
-    assert ours < 1.5 * theirs  # They are about level: we doubt the first sample, then hurry.
-
-
 values = st.floats(-1e100, 1e100) | st.sampled_from([0, 1, 1e-160, 5e-324])
 
 
@@ -289,45 +338,12 @@ def test_no_accepted_values_make_a_prediction_infinite(kind, pairs):
     assert np.isfinite(run(kind(k=3), pairs * 3)).all()
 
 
-# How well they learn.
-
-
-@pytest.mark.parametrize(
-    "task, name, most",
-    [
-        ("regression", "TrumpApproval", 0.6),
-        ("regression", "linear, short and precise", 1),
-        ("regression", "linear, replaced", 1),
-        ("classification", "wine", 1),
-        ("classification", "linear, separable", 1.5),
-    ],
-)
-def test_the_defaults_beat_the_linear_model(task, name, most):
-    models = benchmark.contenders(task, pairs := list(TUNING[task][name]()))
-    ours, theirs = (benchmark.measure(task, models[key], pairs)[0] for key in ("OML", "linear"))
-    assert ours < most * theirs
-
-
-@pytest.mark.parametrize("task, name", [("regression", "Planes2D"), ("classification", "Agrawal")])
-def test_learning_the_network_beats_freezing_it(task, name):
-    models = benchmark.contenders(task, pairs := list(TUNING[task][name]())[:1200])
-    errors = [benchmark.measure(task, models[key], pairs)[0] for key in ("OML", "network frozen")]
-    assert errors[0] < 0.7 * errors[1]
-
-
-def test_the_manuals_recipe_learns_from_a_spreadsheets_csv(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    rng = np.random.default_rng(0)
-    with Path("rentals.csv").open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["temperature", "weather", "rentals"])
-        for t in range(400):
-            degrees, weather = rng.uniform(0, 30), rng.choice(["sun", "rain, heavy"])
-            rentals = 10 * degrees + 200 * (weather == "sun")
-            writer.writerow(["" if t % 50 == 7 else degrees, weather, rentals])
-    page = (ROOT / "docs/recipes.md").read_text(encoding="utf-8")
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names := {})
-    assert names["score"].get() < 25
-    assert names["model"].predict_one({"temperature": 20, "weather": "sun"}) == pytest.approx(
-        400, abs=20
-    )
+@both
+@pytest.mark.parametrize("seed", range(3))
+def test_no_long_mixture_of_scales_and_weights_makes_a_prediction_infinite(kind, seed):
+    rng, model = np.random.default_rng(seed), kind(widths=[4])
+    for scales in rng.choice([0, 1e-160, 1, 1e20, 1e99], (4, 3)):
+        for a, b, y in (scales * rng.uniform(-1, 1, (170, 3))).tolist():
+            x, y = {"a": a} | ({"b": b} if b > 0 else {}), y if kind is OMLRegressor else y > 0
+            assert np.isfinite(outputs(model, x)).all()
+            model.learn_one(x, y, w=rng.choice([1e-99, 1, 1e99]) if seed else 1)

@@ -1,67 +1,112 @@
 """The estimators beside river's own:  python -m tests.peers.benchmark_estimators [--tuning].
 
-Every model predicts each sample and then learns from it. Its error is taken over the second half of
-the stream, and its CPU time over all of it. docs/estimators.md has the results.
+docs/estimators.md has the method and the results.
 """
 
 import argparse
 import time
 
 import numpy as np
-from river import linear_model, preprocessing, tree
+from river import compose, forest, linear_model, preprocessing, tree
 from threadpoolctl import threadpool_limits
 
 from reference.estimators import OMLClassifier, OMLRegressor
 from tests.peers.river_streams import REPORTED, TUNING
 
 
-def contenders(task, pairs):
+def contenders(task, is_binary=False):
+    scaler = preprocessing.StandardScaler
     if task == "regression":
-        kind, linear = OMLRegressor, linear_model.LinearRegression(intercept_lr=0.1)
-        hoeffding = preprocessing.StandardScaler() | tree.HoeffdingTreeRegressor()
-    else:
-        kind, hoeffding = OMLClassifier, tree.HoeffdingTreeClassifier()
-        is_binary = len({y for _, y in pairs}) == 2
-        linear = (
-            linear_model.LogisticRegression() if is_binary else linear_model.SoftmaxRegression()
-        )
+        with_intercept = compose.FuncTransformer(lambda x: x | {"intercept": 1})
+        return {
+            "linear": scaler() | linear_model.LinearRegression(intercept_lr=0.1),
+            "Bayesian": with_intercept | linear_model.BayesianLinearRegression(),
+            "tree": scaler() | tree.HoeffdingTreeRegressor(),
+            "Mondrian": forest.AMFRegressor(seed=0),
+            "adaptive": scaler() | forest.ARFRegressor(seed=0),
+            "OML": OMLRegressor(),
+            "frozen": OMLRegressor(learning_rate=0),
+        }
+    linear = linear_model.LogisticRegression if is_binary else linear_model.SoftmaxRegression
     return {
-        "linear": preprocessing.StandardScaler() | linear,
-        "Hoeffding tree": hoeffding,
-        "OML": kind(),
-        "network frozen": kind(learning_rate=0),
-        "step sizes frozen too": kind(learning_rate=0, rule_learning_rate=0),
+        "linear": scaler() | linear(),
+        "tree": tree.HoeffdingTreeClassifier(),
+        "Mondrian": forest.AMFClassifier(seed=0),
+        "adaptive": forest.ARFClassifier(seed=0),
+        "OML": OMLClassifier(),
+        "frozen": OMLClassifier(learning_rate=0),
     }
 
 
-def measure(task, model, pairs):
-    """The mean squared error or the percentage of wrong labels, and µs for each sample."""
-    errors, start = [], time.process_time()
-    for x, y in pairs:
-        prediction = model.predict_one(x)
-        errors.append((prediction - y) ** 2 if task == "regression" else 100 * (prediction != y))
-        model.learn_one(x, y)
-    return np.mean(errors[len(pairs) // 2 :]), 1e6 * (time.process_time() - start) / len(pairs)
+def squared_error(model, x, y):
+    return (model.predict_one(x) - y) ** 2
+
+
+def percent_wrong(model, x, y):
+    return 100 * (model.predict_one(x) != y)
+
+
+def log_loss(model, x, y):
+    return -np.log(max(model.predict_proba_one(x).get(y, 0), 1e-15))
+
+
+LOSSES = {"regression": squared_error, "groups": log_loss}
+
+
+def rounds(task, stream):
+    """Each round is the pairs to predict, and then the pairs to learn."""
+    if task == "sorted":
+        return [([], stream[0]), (stream[1], [])]
+    return [(each, each) if task == "groups" else ([each], [each]) for each in stream]
+
+
+def measure(task, models, stream):
+    """Each model's mean loss over the second half of the rounds, and its CPU µs for each round.
+
+    The models take turns, so that a busy machine slows them alike.
+    """
+    loss, steps = LOSSES.get(task, percent_wrong), rounds(task, stream)
+    losses, seconds = [[] for _ in models], np.zeros(len(models))
+    for first in range(0, len(steps), 100):
+        for i, model in enumerate(models):
+            start = time.process_time()
+            for asked, taught in steps[first : first + 100]:
+                losses[i].append([loss(model, x, y) for x, y in asked])
+                for x, y in taught:
+                    model.learn_one(x, y)
+            seconds[i] += time.process_time() - start
+    errors = [np.concatenate(each[len(steps) // 2 :]).mean() for each in losses]
+    return errors, 1e6 * seconds / len(steps)
 
 
 def print_row(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
-def report(task, streams):
+def print_header(*cells):
+    print()
+    print_row(*cells)
+    print_row("---", *["---:"] * (len(cells) - 1))
+
+
+def compare(task, streams):
+    print_header(task, *contenders(task))
     times = []
     for name, load in streams.items():
-        pairs = list(load())
-        models = contenders(task, pairs)
-        if not times:
-            print_row(task, "samples", *models)
-            print_row("---", *["---:"] * (1 + len(models)))
-        errors, micros = zip(*(measure(task, m, pairs) for m in models.values()), strict=True)
-        cells = [f"**{e:.4g}**" if e == min(errors) else f"{e:.4g}" for e in errors]
-        print_row(name, f"{len(pairs):,}", *cells)
+        stream = list(load())
+        labels = {y for _, taught in rounds(task, stream) for _, y in taught}
+        errors, micros = measure(task, contenders(task, len(labels) == 2).values(), stream)
+        print_row(name, *(f"**{e:.4g}**" if e == min(errors) else f"{e:.4g}" for e in errors))
         times.append(micros)
-    print_row("µs for each sample, median", "", *(f"{t:.0f}" for t in np.median(times, axis=0)))
-    print()
+    if task in ("regression", "classification"):
+        print_row("µs a sample, median", *(f"{t:.0f}" for t in np.median(times, axis=0)))
+
+
+def compare_with_clean(streams):
+    print_header("awkward input", "error over the clean stream's")
+    for name, load in streams.items():
+        clean, awkward = (measure("regression", [OMLRegressor()], each)[0][0] for each in load())
+        print_row(name, f"{awkward / clean:.2f}")
 
 
 if __name__ == "__main__":
@@ -69,4 +114,7 @@ if __name__ == "__main__":
     parser.add_argument("--tuning", action="store_true", help="the streams that chose the defaults")
     with threadpool_limits(1):
         for task, streams in (TUNING if parser.parse_args().tuning else REPORTED).items():
-            report(task, streams)
+            if task == "awkward":
+                compare_with_clean(streams)
+            else:
+                compare(task, streams)

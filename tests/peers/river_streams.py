@@ -1,9 +1,12 @@
 """The streams of `benchmark_estimators`, each a function that gives (features, target) pairs.
 
+A "sorted" stream is the pairs to learn and those held out, one of "groups" is a list of groups of
+pairs, and an "awkward" one is a clean stream and its awkward twin.
+
 The estimators' defaults were chosen on TUNING. REPORTED is for measuring them: never tune on it.
 """
 
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 from river import datasets, preprocessing, stream
@@ -21,8 +24,8 @@ def lagged(series, lags):
     return rows(windows[:, :-1], windows[:, -1].tolist())
 
 
-def one_hot(pairs):
-    encoder = preprocessing.OneHotEncoder()
+def one_hot(pairs, drop_zeros=False):
+    encoder = preprocessing.OneHotEncoder(drop_zeros=drop_zeros)
     for x, y in pairs:
         text = {name: value for name, value in x.items() if isinstance(value, str)}
         encoder.learn_one(text)
@@ -60,6 +63,16 @@ def autoregressive(steps, coefficients, lags, seed, season=0.0, trend=0.0):
     return lagged(series + season * np.sin(2 * np.pi * t / 24) + trend * t, lags)
 
 
+def outages(steps, noise, seed):
+    """A calm series that falls far, and comes back, about once in 250 steps."""
+    rng, level, series = np.random.default_rng(seed), np.full(steps, 100.0), [100.0]
+    for start in rng.integers(steps, size=steps // 250):
+        level[start : start + rng.integers(3, 30)] = rng.uniform(10, 70)
+    for value in level:
+        series.append(0.4 * series[-1] + 0.6 * value + noise * rng.normal())
+    return series
+
+
 def mackey_glass(steps):
     series = [1.2] * 18
     while len(series) < 3 * (steps + 6):
@@ -79,6 +92,107 @@ def binary(pairs):
 
 def switching(steps, *generators):
     return binary(chain.from_iterable(each.take(steps // len(generators)) for each in generators))
+
+
+def categories(steps, levels, seed):
+    """Each text feature's level adds its own amount, which grows with one numeric feature."""
+    rng = np.random.default_rng(seed)
+    effects, pairs = [rng.normal(size=count) for count in levels], []
+    for size in rng.uniform(0, 2, steps).tolist():
+        drawn = [rng.integers(count) for count in levels]
+        total = sum(each[i] for each, i in zip(effects, drawn, strict=True))
+        x = {f"kind {j}": str(i) for j, i in enumerate(drawn)} | {"size": size}
+        pairs.append((x, size * (3 + total) + 0.2 * rng.normal()))
+    return pairs
+
+
+def with_gaps(series, lags, seed, fill):
+    """5% of the readings are lost as lags: they are None, or with `fill` the reading before."""
+    lost, known = np.random.default_rng(seed).random(len(series)) < 0.05, [series[0]]
+    for value, is_lost in zip(series[1:], lost[1:], strict=True):
+        known.append((known[-1] if fill else None) if is_lost else value)
+    return [(dict(enumerate(known[t - lags : t])), series[t]) for t in range(lags, len(series))]
+
+
+def spoiled(pairs, steps, value, feature=None):
+    """At these steps, `value` replaces the feature, or if there is none the target."""
+    pairs = list(pairs)
+    for t in steps:
+        x, y = pairs[t]
+        pairs[t] = (x, value) if feature is None else (x | {feature: value}, y)
+    return pairs
+
+
+def shifted(pairs, start, shift, feature):
+    """From `start` on the feature reads higher, and the target is as it was."""
+    return [(x | {feature: x[feature] + shift * (t >= start)}, y) for t, (x, y) in enumerate(pairs)]
+
+
+def by_class(pairs):
+    """70% of the samples, sorted by class, and the others."""
+    pairs = list(pairs)
+    pairs = [pairs[i] for i in np.random.default_rng(1).permutation(len(pairs))]
+    cut = round(0.7 * len(pairs))
+    return sorted(pairs[:cut], key=lambda pair: pair[1]), pairs[cut:]
+
+
+def blobs(steps, n, classes, seed):
+    """Gaussian classes whose features are correlated."""
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(classes, size=steps)
+    x = rng.normal(size=(classes, n))[labels] + rng.normal(size=(steps, n))
+    return rows(x @ rng.normal(size=(n, n)), labels.tolist())
+
+
+def patients(count, sizes, n, noise, seed):
+    """Groups of noisy readings of one state, on which the group's label depends as a logistic."""
+    rng = np.random.default_rng(seed)
+    w, groups = rng.normal(size=n), []
+    for state in rng.normal(size=(count, n)):
+        label = bool(2 * state @ w / np.linalg.norm(w) > rng.logistic())
+        readings = state + noise * rng.normal(size=(rng.choice(sizes), n))
+        groups.append(rows(readings, [label] * len(readings)))
+    return groups
+
+
+def matches(count, length, seed):
+    """Groups of a match's minute, the home side's lead and its rating, labelled by who won."""
+    rng, groups = np.random.default_rng(seed), []
+    for rating in rng.normal(size=count):
+        lead = (0.5 * rating / length**0.5 + rng.normal(size=length + 1)).cumsum()
+        x = np.column_stack([np.arange(length), lead[:-1], np.full(length, rating)])
+        groups.append(rows(x, [bool(lead[-1] > 0)] * length))
+    return groups
+
+
+def seasons(steps, n, length, seed):
+    """Labels that last about `length` samples, and are each predicted after the one before."""
+    rng = np.random.default_rng(seed)
+    labels = (rng.random(steps) < 1 / length).cumsum() % 2
+    return rows(rng.normal(size=(steps, n)) + labels[:, None] / n**0.5, (labels > 0).tolist())
+
+
+def with_last_label(pairs):
+    return [(x | {"last": last}, y) for (_, last), (x, y) in pairwise(pairs)]
+
+
+def awkward(clean, texts, series, feature):
+    """Faults come by step 200. With 2,400 samples, the second half starts 1,000 steps later."""
+    return {
+        "1e20 as the first target": lambda: (clean(), spoiled(clean(), [0], 1e20)),
+        "−9999 in the first row": lambda: (clean(), spoiled(clean(), [0], -9999, feature)),
+        "−9999 twice in a row": lambda: (clean(), spoiled(clean(), [199, 200], -9999, feature)),
+        "a feature moves by 100": lambda: (clean(), shifted(clean(), 200, 100, feature)),
+        "one-hot input without its zeros": lambda: (one_hot(texts()), one_hot(texts(), True)),
+        "5% of lags missing, against filled forward": lambda: (
+            with_gaps(series(), 4, 1, fill=True),
+            with_gaps(series(), 4, 1, fill=False),
+        ),
+    }
+
+
+def chicks():
+    return [(x | {k: str(x[k]) for k in ("chick", "diet")}, y) for x, y in datasets.ChickWeights()]
 
 
 TUNING = {
@@ -105,6 +219,7 @@ TUNING = {
         "random walk, 3 lags": lambda: autoregressive(2000, [1.0], 3, 8),
         "linear, short and precise": lambda: linear(300, 3, 0.1, 15),
         "AR(3), 5 lags": lambda: autoregressive(3000, [1.2, -0.5, 0.2], 5, 12),
+        "outages, 4 lags": lambda: lagged(outages(1500, 1.0, 1), 4),
         "sine, 4 lags": lambda: lagged(np.sin(np.arange(2000) / 7), 4),
         "AR(2) with a season": lambda: autoregressive(1500, [0.6, 0.2], 8, 9, season=5.0),
     },
@@ -117,7 +232,25 @@ TUNING = {
         "LED, noisy": lambda: synth.LED(1, 0.1, irrelevant_features=True).take(2000),
         "linear, separable": lambda: [(x, y > 0) for x, y in linear(2000, 5, 0.0, 10)],
         "Sine, switching": lambda: switching(3000, *(synth.Sine(i, seed=i) for i in range(3))),
+        "labels that last": lambda: seasons(1500, 4, 30, 1),
     },
+    "sorted": {
+        "ImageSegments": lambda: by_class(datasets.ImageSegments().take(1200)),
+        "Phishing": lambda: by_class(datasets.Phishing()),
+        "LED, noisy": lambda: by_class(synth.LED(1, 0.1, irrelevant_features=True).take(1000)),
+        "20 blobs": lambda: by_class(blobs(800, 30, 20, 1)),
+    },
+    "groups": {
+        "patients, 10 rows each": lambda: patients(150, [10], 4, 0.5, 1),
+        "patients, 1 to 29 rows each": lambda: patients(120, range(1, 30), 8, 1.0, 3),
+        "matches, 20 rows each": lambda: matches(100, 20, 5),
+    },
+    "awkward": awkward(
+        clean=lambda: linear(2400, 4, 0.1, 50),
+        texts=lambda: categories(800, [30, 4], 1),
+        series=lambda: [y for _, y in autoregressive(1200, [1.0], 1, 1)],
+        feature=0,
+    ),
 }
 
 REPORTED = {
@@ -149,5 +282,23 @@ REPORTED = {
         "Waveform": lambda: synth.Waveform(seed=11).take(3000),
         "RandomRBFDrift": lambda: synth.RandomRBFDrift(11, 12, 4, change_speed=0.001).take(5000),
         "RandomTree": lambda: binary(synth.RandomTree(11, 12).take(5000)),
+        "labels that last": lambda: seasons(2000, 3, 20, 41),
+        "the same, given the last label": lambda: with_last_label(seasons(2000, 3, 20, 41)),
     },
+    "sorted": {
+        "iris": lambda: by_class(bundled(sklearn_datasets.load_iris)),
+        "wine": lambda: by_class(bundled(sklearn_datasets.load_wine)),
+        "digits": lambda: by_class(bundled(sklearn_datasets.load_digits)),
+        "Bananas": lambda: by_class(datasets.Bananas().take(2000)),
+    },
+    "groups": {
+        "patients, 5 to 20 rows each": lambda: patients(200, range(5, 21), 5, 0.5, 42),
+        "matches, 15 rows each": lambda: matches(200, 15, 43),
+    },
+    "awkward": awkward(
+        clean=lambda: linear(2400, 6, 0.2, 44),
+        texts=chicks,
+        series=lambda: [y for _, y in datasets.WaterFlow()],
+        feature=1,
+    ),
 }

@@ -1,0 +1,95 @@
+"""How well the estimators learn, on streams that are not in the manual's tables."""
+
+import numpy as np
+import pytest
+
+from reference.estimators import OMLClassifier, OMLRegressor
+from tests.peers import benchmark_estimators as benchmark
+from tests.peers import river_streams as streams
+from tests.peers.river_streams import TUNING, linear, shifted, spoiled
+
+
+def ratio(task, stream, rival, is_binary=False):
+    """Our error over a rival's."""
+    models = benchmark.contenders(task, is_binary)
+    (ours, theirs), _ = benchmark.measure(task, [models["OML"], models[rival]], stream)
+    return ours / theirs
+
+
+def error(task, stream):
+    model = OMLRegressor() if task == "regression" else OMLClassifier()
+    return benchmark.measure(task, [model], stream)[0][0]
+
+
+@pytest.mark.parametrize(
+    "task, name, most",
+    [
+        ("regression", "TrumpApproval", 0.6),
+        ("regression", "linear, short and precise", 1),
+        ("regression", "linear, replaced", 1),
+        ("classification", "wine", 1),
+        ("classification", "linear, separable", 1.5),
+    ],
+)
+def test_the_defaults_beat_the_linear_model(task, name, most):
+    pairs = list(TUNING[task][name]())
+    assert ratio(task, pairs, "linear", len({y for _, y in pairs}) == 2) < most
+
+
+@pytest.mark.parametrize("task, name", [("regression", "Planes2D"), ("classification", "Agrawal")])
+def test_learning_the_network_beats_freezing_it(task, name):
+    assert ratio(task, list(TUNING[task][name]())[:1200], "frozen") < 0.7
+
+
+@pytest.mark.parametrize("name", ["Phishing", "20 blobs"])
+def test_classes_that_came_one_after_another_are_all_remembered(name):
+    assert error("sorted", TUNING["sorted"][name]()) < 15
+
+
+def test_a_code_in_the_first_row_of_a_class_does_not_lose_the_class():
+    taught, held_out = streams.by_class(streams.blobs(400, 12, 4, seed=0))
+    firsts = np.unique([y for _, y in taught], return_index=True)[1]
+    assert error("sorted", (spoiled(taught, firsts, -9999, 0), held_out)) < 15
+
+
+def test_groups_with_one_label_are_predicted_about_as_well_as_by_logistic_regression():
+    assert ratio("groups", streams.patients(100, [10], 4, 0.5, 1), "linear", True) < 1.15
+
+
+def test_labels_that_turn_over_are_followed():
+    pairs = [(x, (y > 0) ^ (t > 250)) for t, (x, y) in enumerate(linear(800, 3, 0, seed=0))]
+    assert error("classification", pairs) < 10
+
+
+def test_labels_that_last_are_followed_if_the_last_is_a_feature():
+    assert error("classification", streams.with_last_label(streams.seasons(800, 4, 30, 1))) < 8
+
+
+FAULTS = {
+    "first target": lambda pairs: spoiled(pairs, [0], 1e20),
+    "second target": lambda pairs: spoiled(pairs, [1], 9.97e36),
+    "lone target": lambda pairs: spoiled(pairs, [200], -1e15),
+    "two targets": lambda pairs: spoiled(pairs, [100, 101], -9999),
+    "every 25th target": lambda pairs: spoiled(pairs, range(9, 400, 25), 1e20),
+    "first feature": lambda pairs: spoiled(pairs, [0], -9999, 0),
+    "two features": lambda pairs: spoiled(pairs, [200, 201], -9999, 0),
+    "every 25th feature": lambda pairs: spoiled(pairs, range(0, 400, 25), -9999, 0),
+    "new level": lambda pairs: shifted(pairs, 100, 100, 0),
+    "new level nearby": lambda pairs: shifted(pairs, 100, 7, 0),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_error_returns_to_the_noise_after_a_fault(fault):
+    assert error("regression", FAULTS[fault](linear(800, 3, 0.1, seed=0))) < 2 * 0.1**2
+
+
+def test_a_lasting_jump_of_the_target_is_not_dismissed_as_outliers():
+    pairs = linear(400, 3, 0.3, seed=0, jump=1e4)
+    assert ratio("regression", pairs, "linear") < 1.5  # We doubt the first sample, then hurry.
+
+
+@pytest.mark.parametrize("name", list(TUNING["awkward"])[-2:])
+def test_gaps_cost_little(name):
+    clean, awkward = (error("regression", each) for each in TUNING["awkward"][name]())
+    assert awkward < 1.15 * clean
