@@ -6,13 +6,15 @@ M, the memory, is the head and whatever else the rule carries from step to step.
 parameters, is part of φ. `window` and `reverse_mode` are this module for Eq. 4.5 alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from reference import mlp
 from reference.backend import Array, namespace
+from reference.beyond import autograd_rule
 from reference.model import Arrays
 from reference.window import runs_first, time_first
 
@@ -60,12 +62,17 @@ class HeadRule(Protocol):
         """The tangents of ŷ and the next M. Only `directional_derivative` calls this."""
 
 
+Vjp = Callable[[Array, Arrays], tuple[Arrays, Arrays, Array]]
+"""A rule's `vjp` at one step."""
+
+
 class Trace(NamedTuple):
     """Everything that a window computed."""
 
     rule: HeadRule
     activations: list[Array]
     steps: list[Step]
+    vjps: list[Vjp]
     errors: Array  # (k, ..., 1)
     predictions: Array  # (..., k)
     shifts: Arrays  # From `shifts`.
@@ -77,6 +84,14 @@ def has(rule: Any, method: str) -> bool:
     return callable(found) and getattr(found, "__func__", found) is not stub
 
 
+def take_step(rule: HeadRule, *arguments: Any) -> tuple[Step, Vjp]:
+    """A step and its `vjp`: the rule's own, or else one that `autograd` derives."""
+    step = rule.step(*arguments)
+    if has(rule, "vjp"):
+        return step, partial(rule.vjp, step.notes)
+    return step, partial(autograd_rule.vjp, rule, arguments)
+
+
 def named(parameters: Arrays, memory: Arrays) -> Arrays:
     """θ and M in one dict, as rule.NAME and memory.NAME."""
     return prefixed("rule", parameters) | prefixed("memory", memory)
@@ -86,9 +101,9 @@ def prefixed(prefix: str, arrays: Arrays) -> Arrays:
     return {f"{prefix}.{name}": array for name, array in arrays.items()}
 
 
-def shifts(rule: HeadRule, parameters: Arrays, features: Array) -> Arrays:
+def shifts(rule: Any, parameters: Arrays, features: Array) -> Arrays:
     """What a rule's guard, if it has one, adds to θ at each step: constants, each (k, ..., 1)."""
-    return rule.shifts(parameters, features) if hasattr(rule, "shifts") else {}
+    return rule.shifts(parameters, features) if has(rule, "shifts") else {}
 
 
 def shifted(parameters: Arrays, shifts: Arrays, t: int) -> Arrays:
@@ -111,14 +126,16 @@ def forward(
     """
     activations = mlp.forward(layers, states)
     scaled, targets = time_first(states) / state_scale, time_first(targets[..., None])
-    features, steps = time_first(activations[-1]), []
+    features, steps, vjps = time_first(activations[-1]), [], []
     added = shifts(rule, parameters, features)
     for t, sample in enumerate(map(Sample, scaled, features, targets)):
-        steps.append(rule.step(shifted(parameters, added, t), memory, sample))
-        memory = steps[-1].memory
+        step, vjp = take_step(rule, shifted(parameters, added, t), memory, sample)
+        steps.append(step)
+        vjps.append(vjp)
+        memory = step.memory
     predictions = namespace(states).stack([step.prediction for step in steps])
     errors, by_run = predictions - targets, runs_first(predictions)[..., 0]
-    return Trace(rule, activations, steps, errors, by_run, added)
+    return Trace(rule, activations, steps, vjps, errors, by_run, added)
 
 
 def loss_slope(errors: Array, huber: float | None) -> Array:
@@ -136,8 +153,8 @@ def gradient(
     xp, slopes = namespace(trace.errors), loss_slope(trace.errors, huber)
     grad_memory, grad_features = zeros_like(trace.steps[-1].memory), []
     total: Arrays = {}
-    for step, slope in zip(trace.steps[::-1], slopes[::-1], strict=True):
-        grad_parameters, grad_memory, grad_feature = trace.rule.vjp(step.notes, slope, grad_memory)
+    for vjp, slope in zip(trace.vjps[::-1], slopes[::-1], strict=True):
+        grad_parameters, grad_memory, grad_feature = vjp(slope, grad_memory)
         total = {name: total.get(name, 0) + array for name, array in grad_parameters.items()}
         grad_features.append(grad_feature)
     mlp.vjp(layers, trace.activations, xp.stack(grad_features[::-1], axis=-2), out)

@@ -3,20 +3,20 @@
 The rule takes a few steps on random samples, in float64. At each, one array at a time moves along a
 random direction, and one result at a time is watched. So a term that is missing from a derivative
 is compared with its own size, and not with that of the whole gradient.
+
+Here arrays lie in flat dicts on the host, under names such as `rule.log_c` and `memory.head`.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import count
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from reference import mlp
 from reference.backend import Array, to_host
-from reference.beyond.autograd_rule import with_vjp
 from reference.beyond.findings import Finding, Findings
-from reference.beyond.head_rule import Sample, has, named
+from reference.beyond.head_rule import Sample, has, named, take_step
 from reference.model import Arrays
 from reference.runtime import checks, device
 
@@ -52,20 +52,23 @@ def examine(rule: Any, n: int, d: int, runs: int, xp: Any, modes: Sequence[str])
     """`check_rule`, for the derivatives in `modes` alone. A broken contract ends it."""
     modes = [mode for mode in modes if mode == "vjp" or has(rule, mode)]
     rng = np.random.default_rng(0)
+    held = "shapes, unchanged arguments, a prediction that ignores the target, and separate runs"
+    found = [("contract", True, held)]
     slopes: list[Slope] = []
     try:
-        parameters, memory = _start(rule, n, d, runs, rng)
-        for size in SIZES:
+        inputs = _start(rule, n, d, runs, rng)
+        for i, size in enumerate(SIZES):
             features, target = rng.uniform(0, 2 * size / d**0.5, (runs, d)), rng.random((runs, 1))
-            sample = Sample(rng.normal(size=(runs, n)), features, size * target)
-            point = Point(with_vjp(rule), xp, parameters, memory, sample)
-            memory = point.keep_contract()
+            inputs |= Sample(rng.normal(size=(runs, n)), features, size * target)._asdict()
+            (point := Point(rule, xp, inputs)).keep_contract()
+            if modes and i == 0:  # Later, the memory has seen these units alive.
+                found.append(point.dead_units())
             slopes += point.slopes(modes, rng) if modes else []
+            inputs |= {name: x for name, x in point.step().items() if name in inputs}
     except BreachError as breach:
         return Findings([("contract", False, str(breach))])
     worst = {slope.name: slope for slope in sorted(_that_matter(slopes), key=Slope.share)}
-    held = "shapes, unchanged arguments, a prediction that ignores the target, and separate runs"
-    return Findings([("contract", True, held), *(worst[name].finding() for name in sorted(worst))])
+    return Findings(found + [worst[name].finding() for name in sorted(worst)])
 
 
 class BreachError(Exception):
@@ -110,78 +113,59 @@ def _that_matter(slopes: list[Slope]) -> list[Slope]:
     return [x for x in slopes if x.source in moved and x.result in felt]
 
 
-@dataclass(frozen=True)
-class Point:
-    """The arguments of one step."""
+class Point(NamedTuple):
+    """The arguments of one step. Each call of the rule is held to its shapes, and gets copies."""
 
     rule: Any
     xp: Any
-    parameters: Arrays
-    memory: Arrays
-    sample: Sample
+    inputs: Arrays
 
-    def inputs(self) -> Arrays:
-        return named(self.parameters, self.memory) | self.sample._asdict()
+    def step(self, **changes: Array) -> Arrays:
+        step = _call("step", self.rule.step, **self._arguments(self.inputs | changes))
+        if not hasattr(step, "notes"):
+            raise BreachError(f"step returns a {type(step).__name__}, not a head_rule.Step")
+        return self._results("step", (step.prediction, step.memory), "prediction", "memory")
 
-    def copy(self, array: Array) -> Array:
-        """On the rule's device."""
-        return self.xp.asarray(array.copy())
+    def pull(self, grads: Arrays) -> Arrays:
+        step, vjp = take_step(self.rule, *self._arguments(self.inputs).values())
+        given = {f"grad_{name}": self._part(grads, name) for name in ("prediction", "memory")}
+        pulled = _call("vjp", lambda _, *rest: vjp(*rest), notes=step.notes, **given)
+        return self._results("vjp", pulled, "rule", "memory", "features")
 
-    def parts(self, arrays: Arrays) -> tuple[Arrays, Arrays]:
-        """Copies of θ and M, from among named arrays."""
-        parts = ("rule", self.parameters), ("memory", self.memory)
-        theta, memory = ({x: self.copy(arrays[f"{p}.{x}"]) for x in part} for p, part in parts)
-        return theta, memory
+    def push(self, tangents: Arrays) -> Arrays:
+        notes = self.rule.step(*self._arguments(self.inputs).values()).notes
+        given = {f"d_{name}": self._part(tangents, name) for name in ("rule", "memory", "features")}
+        pushed = _call("jvp", self.rule.jvp, notes=notes, **given)
+        return self._results("jvp", pushed, "prediction", "memory")
 
-    def arguments(self, **changes: Array) -> tuple[Arrays, Arrays, Sample]:
-        arrays = self.inputs() | changes
-        return *self.parts(arrays), Sample(*(self.copy(arrays[x]) for x in Sample._fields))
-
-    def results(self, **changes: Array) -> Arrays:
-        return _results(*self.rule.step(*self.arguments(**changes))[:2])
-
-    def keep_contract(self) -> Arrays:
-        """The next memory, unless there is a breach."""
-        (theta, memory, sample), target = self.arguments(), self.sample.target
-        step = _call(self.rule, "step", parameters=theta, memory=memory, sample=sample)
-        _expect("step's prediction", step.prediction, target)
-        _expect("step's memory", step.memory, self.memory)
-        now = _results(step.prediction, step.memory)
-        if not _same(self.results(target=target + 1)["prediction"], now["prediction"]):
+    def keep_contract(self) -> None:
+        now, again = self.step(), self.step()  # A step may be random.
+        if not _same(self.step(target=self.inputs["target"] + 1)["prediction"], now["prediction"]):
             raise BreachError("step's prediction depends on the target")
-        others = {name: np.concatenate([x[:1], x[1:] / 2]) for name, x in self.inputs().items()}
-        again = self.results()  # A step may be random.
-        for name, x in self.results(**others).items():
+        others = {name: np.concatenate([x[:1], x[1:] / 2]) for name, x in self.inputs.items()}
+        for name, x in self.step(**others).items():
             if _same(again[name], now[name]) and not _same(x[0], now[name][0]):
                 raise BreachError(f"step mixes the runs: one run's {name} depends on the others")
         self.pull(now)
-        return {name: now[f"memory.{name}"] for name in self.memory}
 
-    def pull(self, grads: Arrays) -> Arrays:
-        """`vjp`, from named results to named arrays."""
-        notes, first = self.rule.step(*self.arguments()).notes, self.copy(grads["prediction"])
-        rest = self.parts(self.inputs() | grads)[1]
-        pulled = _call(self.rule, "vjp", notes=notes, grad_prediction=first, grad_memory=rest)
-        _expect("vjp's result", pulled, (self.parameters, self.memory, self.sample.features))
-        return _on_host(named(*pulled[:2]) | {"features": pulled[2]})
-
-    def push(self, tangents: Arrays) -> Arrays:
-        """`jvp`, from named arrays to named results."""
-        notes, (theta, memory) = self.rule.step(*self.arguments()).notes, self.parts(tangents)
-        given = {"d_memory": memory, "d_features": self.copy(tangents["features"])}
-        pushed = _call(self.rule, "jvp", notes=notes, d_parameters=theta, **given)
-        _expect("jvp's result", pushed, (self.sample.target, self.memory))
-        return _results(*pushed)
+    def dead_units(self) -> Finding:
+        """A ReLU often gives exactly 0, where the slope of a root or of a norm is not finite."""
+        features = self.inputs["features"].copy()
+        features[:, 1::2] = 0
+        point = self._replace(inputs=self.inputs | {"features": features})
+        grads = point.pull({name: np.ones_like(y) for name, y in point.step().items()})
+        finite = all(np.isfinite(x).all() for name, x in grads.items() if "memory." not in name)
+        return "dead units", finite, "vjp must be finite where a feature is 0: keep ε inside a root"
 
     def slopes(self, modes: Sequence[str], rng: np.random.Generator) -> Iterator[Slope]:
         """For each array x and result y, uᵀ (∂y/∂x) v. A move along v keeps the signs of x."""
-        inputs, now = self.inputs(), self.results()
+        inputs, now = self.inputs, self.step()
         weights = {name: rng.normal(size=y.shape) for name, y in now.items()}
         pulled = {name: self.pull(_alone(name, u, now)) for name, u in weights.items()}
         for name in pulled["prediction"]:
             x = inputs[name]
             v = rng.normal(size=x.shape) * np.where(x == 0, 1, np.nan_to_num(x, posinf=0, neginf=0))
-            lines = {h: [self.results(**{name: x + i * h * v}) for i in LINE] for h in NUDGES}
+            lines = {h: [self.step(**{name: x + i * h * v}) for i in LINE] for h in NUDGES}
             pushed = self.push(_alone(name, v, inputs)) if "jvp" in modes else now
             for result, u in weights.items():
                 claims = {"vjp": pulled[result][name] * v, "jvp": pushed[result] * u}
@@ -189,6 +173,27 @@ class Point:
                 for mode in modes:
                     tries = (Slope(mode, name, result, claims[mode].sum(), *m) for m in measured)
                     yield sorted(tries, key=Slope.share)[1]
+
+    def _part(self, arrays: Arrays, name: str) -> Any:
+        """A copy, on the rule's device, of one array or of all of "rule" or "memory"."""
+        if name in arrays:
+            return self.xp.asarray(arrays[name].copy())
+        within = [x for x in arrays if x.startswith(f"{name}.")]
+        return {x.removeprefix(f"{name}."): self._part(arrays, x) for x in within}
+
+    def _arguments(self, arrays: Arrays) -> dict[str, Any]:
+        parameters, memory, *rest = (
+            self._part(arrays, x) for x in ("rule", "memory", *Sample._fields)
+        )
+        return {"parameters": parameters, "memory": memory, "sample": Sample(*rest)}
+
+    def _results(self, method: str, returned: Any, *names: str) -> Arrays:
+        like = self.inputs | {"prediction": self.inputs["target"]}
+        wanted = {name: x.shape for name, x in like.items() if name.partition(".")[0] in names}
+        arrays = dict(_leaves(dict(zip_longest(names, () if returned is None else returned))))
+        if (shapes := {name: np.shape(x) for name, x in arrays.items()}) != wanted:
+            raise BreachError(f"{method} returns the shapes {shapes}, not {wanted}")
+        return {name: np.array(to_host(x), float) for name, x in arrays.items()}
 
 
 def _measure(line: list[Array], h: float, u: Array) -> tuple[float, float]:
@@ -204,59 +209,41 @@ def _measure(line: list[Array], h: float, u: Array) -> tuple[float, float]:
     return (u * slope).sum(), room + FLOOR
 
 
-def _start(rule: Any, n: int, d: int, runs: int, rng: np.random.Generator) -> tuple[Arrays, Arrays]:
+def _start(rule: Any, n: int, d: int, runs: int, rng: np.random.Generator) -> Arrays:
     """θ and M. θ is moved a little: where log c is 0, a missing factor of c would not show."""
-    starts = [rule.start(n, mlp.he_normal(d, (d,), rng), rng) for _ in range(runs)]
-    parameters, memory = (
-        {name: np.array([run[name] for run in part], float) for name in part[0]}
-        for part in zip(*starts, strict=True)
-    )
+    starts = [named(*rule.start(n, mlp.he_normal(d, (d,), rng), rng)) for _ in range(runs)]
+    arrays = {name: np.array([run[name] for run in starts], float) for name in starts[0]}
     declared = rule.array_shapes(n, d) if has(rule, "array_shapes") else {}
-    actual = _shapes(named(*starts[0]))
+    actual = {name: x.shape[1:] for name, x in arrays.items()}
     if wrong := [name for name, shape in declared.items() if actual.get(name) != tuple(shape)]:
         raise BreachError(f"array_shapes is wrong on {wrong[0]}: start gives {actual}")
-    for x in parameters.values():
-        x[...] = np.where(x == 0, 0.2, x) * rng.uniform(0.8, 1, x.shape)
-    return parameters, memory
+    for name, x in arrays.items():
+        if name.startswith("rule."):
+            x[...] = np.where(x == 0, 0.2, x) * rng.uniform(0.8, 1, x.shape)
+    return arrays
 
 
-def _call(rule: Any, method: str, **arguments: Any) -> Any:
-    """Call a method, with the arguments by position."""
-    before = set(_contents(arguments))
-    result = getattr(rule, method)(*arguments.values())
-    if changed := before ^ set(_contents(arguments)):
-        raise BreachError(f"{method} changes its argument {'.'.join(min(changed)[0])}")
+def _call(name: str, method: Callable[..., Any], **arguments: Any) -> Any:
+    """Call a method with these arguments, by position. It must leave them as they are."""
+
+    def contents() -> set[tuple[str, bytes]]:
+        return {(path, x.tobytes()) for path, x in _leaves(arguments) if hasattr(x, "tobytes")}
+
+    before, result = contents(), method(*arguments.values())
+    if changed := before ^ contents():
+        raise BreachError(f"{name} changes its argument {min(changed)[0]}")
     return result
 
 
-def _contents(value: Any, *path: str) -> Iterator[tuple[tuple[str, ...], bytes]]:
-    """The bytes of every array in nested tuples and dicts."""
+def _leaves(value: Any, *path: str) -> Iterator[tuple[str, Any]]:
+    """All that nested tuples and dicts hold, each with its dotted name."""
     if isinstance(value, tuple):
         value = dict(zip(getattr(value, "_fields", count()), value, strict=False))
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _contents(item, *path, str(key))
-    elif hasattr(value, "tobytes"):
-        yield path, value.tobytes()
-
-
-def _expect(what: str, actual: Any, like: Any) -> None:
-    if _shapes(actual) != _shapes(like):
-        raise BreachError(f"{what} has shapes {_shapes(actual)}, not {_shapes(like)}")
-
-
-def _shapes(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _shapes(item) for name, item in value.items()}
-    return list(map(_shapes, value)) if isinstance(value, tuple) else np.shape(value)
-
-
-def _results(prediction: Array, memory: Arrays) -> Arrays:
-    return _on_host({"prediction": prediction} | named({}, memory))
-
-
-def _on_host(arrays: Arrays) -> Arrays:
-    return {name: np.array(to_host(x), float) for name, x in arrays.items()}
+            yield from _leaves(item, *path, str(key))
+    else:
+        yield ".".join(path), value
 
 
 def _alone(name: str, array: Array, like: Arrays) -> Arrays:

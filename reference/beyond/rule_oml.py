@@ -10,7 +10,6 @@ import numpy as np
 from reference import adam, mlp
 from reference.backend import Array, to_host
 from reference.beyond import head_rule, rule_check
-from reference.beyond.autograd_rule import with_vjp
 from reference.beyond.gradient_rules import IDBD, Descent
 from reference.beyond.head_rule import HeadRule, Sample, Trace, prefixed
 from reference.beyond.keyed_rule import KeyedKalman
@@ -40,7 +39,7 @@ def _as_rule(_: str, rule: Any) -> HeadRule:
 class RuleOML(Learner):
     """With its defaults, this is `OML`. docs/optimality.md explains the settings."""
 
-    rule: HeadRule | Mapping[str, Any] = reloadable(Descent(), _as_rule)
+    rule: Any = reloadable(Descent(), _as_rule)
     exact_gradient: bool = reloadable(True, checks.flag, former=False)
     rule_learning_rate: float | None = adjustable(None, checks.optional(checks.number))
     huber: float | None = adjustable(None, checks.optional(checks.positive))
@@ -60,15 +59,11 @@ class RuleOML(Learner):
         modes = ["vjp"] if self.exact_gradient else []
         if not (report := rule_check.examine(self.rule, *sizes, self.xp, modes)):
             way_out = "\n\nIf an inexact gradient is meant, pass exact_gradient=False."
-            raise ValueError(f"rule: {report}{way_out * ('contract' not in report.failed)}")
-
-    @property
-    def checked_rule(self) -> HeadRule:
-        """`rule`, as an object with a `vjp`."""
-        return with_vjp(self.rule)
+            inexact = all(name.startswith("vjp") for name in report.failed)
+            raise ValueError(f"rule: {report}{way_out * inexact}")
 
     def unroll(self, states: Array, targets: Array) -> Trace:
-        start = self.layers(), self.checked_rule, self.parameters, self.memory
+        start = self.layers(), self.rule, self.parameters, self.memory
         with interrupts.allowed():
             return head_rule.forward(*start, states, targets, self.mean_square**0.5)
 
@@ -112,7 +107,7 @@ class RuleOML(Learner):
         for t in range(states.shape[1]):
             state, unknown = states[:, t] / self.mean_square**0.5, predictions[:, t, None]
             sample = Sample(state, features[:, t], unknown)
-            step = self.checked_rule.step(parameters, memory, sample)
+            step = self.rule.step(parameters, memory, sample)
             predictions[:, t] = step.prediction[:, 0]
         return predictions
 
@@ -121,12 +116,12 @@ class RuleOML(Learner):
 
         def step(parameters: Arrays, memory: Arrays, state: Array) -> Previewed:
             features = mlp.forward(self.layers(), state[:, None])[-1][:, 0]
-            shifts = head_rule.shifts(self.checked_rule, parameters, features[None])
+            shifts = head_rule.shifts(self.rule, parameters, features[None])
             parameters = head_rule.shifted(parameters, shifts, 0)
 
             def learn(target: Array) -> head_rule.Step:
                 sample = Sample(state / scale, features, target)
-                return self.checked_rule.step(parameters, memory, sample)
+                return self.rule.step(parameters, memory, sample)
 
             prediction = learn(0 * state[:, :1]).prediction
             return prediction, lambda y: partial(step, parameters, learn(y).memory)
@@ -160,7 +155,7 @@ class RuleOML(Learner):
         self.grad_network = self.network.zeros_like()
         heads = to_host(self.draw_head()).astype(float)
         starts = [
-            self.checked_rule.start(self.n_inputs, head, rng)
+            self.rule.start(self.n_inputs, head, rng)
             for head, rng in zip(heads, self.rngs, strict=True)
         ]
         self.parameters, self.memory = map(self._stack, zip(*starts, strict=True))

@@ -12,7 +12,7 @@ import numpy as np
 
 from reference.beyond.rule_check import check_rule
 from reference.crosscheck import files, options, results, suite
-from reference.crosscheck.families import MISTAKES, OF_SURVEY, OPERATIONS
+from reference.crosscheck.families import MISTAKES, OF_THESIS, OPERATIONS
 from reference.crosscheck.files import Folder
 from reference.crosscheck.operation import Arrays, Candidate, Case, Operation
 from reference.crosscheck.precision import parse
@@ -90,7 +90,7 @@ def specification(
 ) -> Candidate:
     """The specification as a candidate, on NumPy or CuPy. It has `expected`'s keywords too."""
     found, dtype = options.adapted(operation, **settings), checks.float_dtype(dtype)
-    available = ("numpy",) if operation in OF_SURVEY else device.BACKENDS
+    available = device.BACKENDS if operation in OF_THESIS else ("numpy",)
     xp = device.load(checks.choice(f"backend of {operation}", backend, available))
 
     @np.errstate(all="ignore")  # A ruinous proposal overflows on purpose.

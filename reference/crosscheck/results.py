@@ -9,13 +9,15 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from reference.backend import Array
+from reference.backend import Array, to_host
 from reference.crosscheck.answer_key import DECISIONS
 from reference.crosscheck.operation import GRADIENTS, Arrays, Candidate, Case
 from reference.crosscheck.precision import FORMATS, rank
 
 NEAR = 0.8
 """The likeness at which a name is misspelt: `feature` has 0.93, and `logs` for `loss` 0.75."""
+NO_MEMORY = "MemoryError|RESOURCE_EXHAUSTED|[Oo]ut of memory|can't allocate memory"
+"""How libraries say it. JAX, and PyTorch on a CPU, raise a plain RuntimeError."""
 
 
 @dataclass(eq=False)
@@ -56,9 +58,10 @@ def _run(candidate: Candidate, case: Case, expected: Arrays) -> Result:
     try:
         returned = candidate(dict(copies))
     except (Exception, SystemExit) as error:
-        if "MemoryError" in type(error).__name__:  # PyTorch and CuPy have their own.
+        if re.search(NO_MEMORY, f"{type(error).__name__}: {error}"):
             raise MemoryError(f"the candidate, on the case {case.name}: {error}") from error
-        frame = traceback.extract_tb(error.__traceback__)[-1]
+        frames = traceback.extract_tb(error.__traceback__)[::-1]  # The user's innermost is wanted.
+        frame = next((x for x in frames[:-1] if "-packages" not in x.filename), frames[0])
         where = f"{frame.filename}, line {frame.lineno}"
         raise Fault(f"the candidate raised {type(error).__name__}: {error} ({where})") from error
     for name, copy in copies.items():
@@ -140,8 +143,7 @@ def _convert(value: Any) -> tuple[Array, str]:
         dtype, value = str(value.dtype).removeprefix("torch."), value.detach().cpu()
         array = (value.double() if dtype in FORMATS else value).numpy()
     else:
-        on_gpu = hasattr(type(value), "__cuda_array_interface__") and hasattr(value, "get")
-        array = np.asarray(value.get() if on_gpu else value)
+        array = to_host(value)
         dtype = array.dtype.name
     if dtype not in FORMATS and array.dtype.kind not in "biu" and array.dtype != np.longdouble:
         raise TypeError(f"its dtype is {dtype}")

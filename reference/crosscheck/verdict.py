@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +56,6 @@ class Examination:
         self.obtain, self.operation, self.stated = obtain, operation, stated
         self.known: dict[str, Result] = {}
         self.dtype: str | None = None  # The coarsest among its outputs for the cases.
-        self.run = 0  # The one that is diagnosed. Runs that are not mixed can be taken alone.
 
     @property
     def precision(self) -> str:
@@ -99,16 +99,16 @@ class Examination:
         sizes = diagnosis.sizes_to_fix(operation, crashed, [x.case for x in judged])
         if any(map(self._mixes_runs, wrong := [x for x in judged if x.failure])):
             return [*sizes, Guess(("runs_mixed",))]
-        self.run = wrong[0].run if wrong else 0
+        run = wrong[0].run if wrong else 0  # Runs that are not mixed can be taken alone.
         tried = judged if sizes else [x for x in verdicts if x.failure or x.evidence]
         if not (first := next((x.case for x in tried if x.failure), None)):
             return sizes
-        runs = [replace(x.case, inputs=operation.split(x.case.inputs)[self.run]) for x in tried]
-        cheap = [case for case in runs if case.size < SMALL or case.name == first.name]
-        found = diagnosis.conventions(operation, cheap, self._passes_easily)
+        cases = [replace(x.case, inputs=operation.split(x.case.inputs)[run]) for x in tried]
+        cheap = [case for case in cases if case.size < SMALL or case.name == first.name]
+        found = diagnosis.conventions(operation, cheap, partial(self._passes_easily, run))
         if wrong and not found:
-            evidence = [verdict.evidence[self.run] for verdict in judged]
-            found = diagnosis.diagnose(operation, evidence, self.precision, self._probe)
+            evidence, probe = [x.evidence[run] for x in judged], partial(self._probe, run)
+            found = diagnosis.diagnose(operation, evidence, self.precision, probe)
         return sizes + found
 
     def _ask(self, case: Case, keys: list[AnswerKey]) -> Result | Fault:
@@ -118,29 +118,29 @@ class Examination:
         except Fault as fault:
             return fault
 
-    def _probe(self, key: AnswerKey, case: Case | None = None) -> Result | None:
-        """The run's outputs in a case, if they can be had. By default, every run is the key's."""
+    def _probe(self, run: int, key: AnswerKey, case: Case | None = None) -> Result | None:
+        """One run's outputs in a case, if they can be had. By default, every run is the key's."""
         keys = [key] * (self.operation.runs or 1)
         case = case or replace(key.case, inputs=self.operation.join([x.case.inputs for x in keys]))
         if isinstance(outcome := self._ask(case, keys), Fault):
             return None
-        return outcome._replace(arrays=self.operation.split(outcome.arrays)[self.run])
+        return outcome._replace(arrays=self.operation.split(outcome.arrays)[run])
 
-    def _passes_easily(self, key: AnswerKey) -> bool:
-        if not (result := self._probe(key)):
+    def _passes_easily(self, run: int, key: AnswerKey) -> bool:
+        if not (result := self._probe(run, key)):
             return False
         used = self.stated or max(self.precision, result.precision, key=rank)
         return rank(key.case.coarsest) < rank(used) or key.worst(result.arrays, used) < 0.5
 
     def _mixes_runs(self, verdict: Verdict) -> bool:
         """Whether a run's outputs change with the other runs' inputs, and not from call to call."""
-        self.run, case, (key, arrays) = verdict.run, verdict.case, verdict.evidence[verdict.run]
-        name = f"{case.name}_new_first" if self.run else f"{case.name}_new_rest"  # See `suite`.
+        run, case, (key, arrays) = verdict.run, verdict.case, verdict.evidence[verdict.run]
+        name = f"{case.name}_new_first" if run else f"{case.name}_new_rest"  # See `suite`.
         before = key._replace(case=replace(key.case, name=name), expected=arrays)
-        moved = self._probe(before) if len(verdict.evidence) > 1 else None
+        moved = self._probe(run, before) if len(verdict.evidence) > 1 else None
         if not moved or before.worst(moved.arrays, self.precision) < 0.5:
             return False
-        again = self._probe(before, replace(case, name=f"{case.name}_again"))
+        again = self._probe(run, before, replace(case, name=f"{case.name}_again"))
         return bool(again and before.worst(again.arrays, self.precision) < 0.5)
 
     def _status(self, item: Evidence) -> tuple[Evidence, str, bool]:

@@ -8,7 +8,6 @@ from autograd.misc import flatten
 
 from reference import mlp, pln
 from reference.beyond import head_rule
-from reference.beyond.autograd_rule import with_vjp
 from reference.beyond.gradient_rules import Descent
 from reference.beyond.head_rule import HeadRule, Step
 from reference.beyond.rule_oml import RuleOML
@@ -33,7 +32,7 @@ def test_the_recipes_rules_have_the_right_meta_gradient(rule):
     theta, memory = {"log_c": np.array([0.3])}, {"head": np.array([0.5, -1.0])}
     layers, stream = mlp.initialize((N_INPUTS, 2), np.random.default_rng(1)).layers, support.data(6)
     grad_layers = support.random_like(layers, np.random.default_rng(0))
-    trace = head_rule.forward(layers, with_vjp(rule), theta, memory, *stream)
+    trace = head_rule.forward(layers, rule, theta, memory, *stream)
     grad_theta = head_rule.gradient(layers, trace, grad_layers)
 
     def step(theta, memory, s, r, y):

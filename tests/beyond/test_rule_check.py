@@ -7,6 +7,7 @@ import pytest
 from reference.beyond.gradient_rules import IDBD, Descent
 from reference.beyond.head_rule import Step
 from reference.beyond.keyed_rule import KeyedKalman
+from reference.beyond.rule_oml import RuleOML
 from reference.crosscheck import check_rule
 from tests import strict_cupy
 from tests.beyond.own_rules import Averaged, Faster, FirstOrder, Normalised, dot
@@ -65,7 +66,7 @@ def test_a_factor_that_is_one_at_the_start_and_a_nan_both_fail(spoil):
     def change(out, notes, *_):
         return {"log_c": spoil(out[0]["log_c"], notes[2])}, *out[1:]
 
-    assert check_rule(Changed(Faster(), "vjp", change)).failed == ["vjp of rule.log_c"]
+    assert check_rule(Changed(Faster(), "vjp", change)).failed[-1] == "vjp of rule.log_c"
 
 
 def test_a_count_and_a_log_need_no_gradient_but_the_head_does():
@@ -85,8 +86,31 @@ class Kinked:
         prediction = dot(w + anp.maximum(w, 0), r)
         gradient = anp.clip((prediction - sample.target) * r, -1, 1) + anp.sign(w) / 8
         square = memory["square"] + gradient**2
-        move = parameters["rate"] * gradient / anp.sqrt(square)
+        move = parameters["rate"] * gradient / anp.sqrt(square + 1e-12)
         return Step(prediction, {"head": w - move, "square": square})
+
+
+class Adagrad(Kinked):
+    def __init__(self, root):
+        self.root = root
+
+    def step(self, parameters, memory, sample):
+        w, r = memory["head"], sample.features
+        gradient = (dot(w, r) - sample.target) * r
+        square = memory["square"] + gradient**2
+        move = parameters["rate"] * gradient / self.root(square)
+        return Step(dot(w, r), {"head": w - move, "square": square})
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("root", "failed"),
+    [(lambda x: anp.sqrt(x) + 1e-8, ["dead units"]), (lambda x: anp.sqrt(x + 1e-8), [])],
+)
+def test_a_rule_fails_on_dead_units_just_when_it_would_learn_nan(root, failed):
+    learner = RuleOML(1, widths=(8,), k=2, rule=Adagrad(root), exact_gradient=False, rng=0)
+    assert check_rule(Adagrad(root)).failed == failed
+    assert np.isnan(learner.run(np.ones(4), np.ones(4))).any() == bool(failed)
 
 
 def rounded(step, *_):
@@ -138,7 +162,7 @@ def zeroing(array, out):
         (IDBD(), "vjp", lambda out, *a: zeroing(a[2]["h"], out), "vjp changes its argument grad_"),
         (IDBD(), "vjp", lambda out, *a: zeroing(a[0][0], out), "vjp changes its argument notes"),
         (IDBD(), "jvp", lambda out, *a: zeroing(a[3], out), "jvp changes its argument d_features"),
-        (IDBD(), "jvp", lambda out, *_: (out[0][0], out[1]), "jvp's result has shapes"),
+        (IDBD(), "jvp", lambda out, *_: (out[0][0], out[1]), "jvp returns the shapes"),
     ],
 )
 def test_a_breach_of_the_contract_is_named(rule, method, change, words):

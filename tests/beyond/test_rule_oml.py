@@ -89,9 +89,12 @@ def test_a_users_rule_learns_and_must_be_passed_to_load():
     ("method", "spoil", "message"),
     [
         ("step", lambda out, sample: out._replace(prediction=sample.target), "on the target"),
-        ("step", lambda out, _: out._replace(prediction=out.prediction[0]), "prediction has shape"),
-        ("step", lambda out, _: out._replace(memory={}), "memory has shapes"),
-        ("vjp", lambda out, _: (*out[:2], out[2].T), "vjp's result has shapes"),
+        ("step", lambda out, _: out._replace(prediction=out.prediction[0]), "'prediction': .1,"),
+        ("step", lambda out, _: out._replace(memory={}), r"not .*memory\.mean"),
+        ("vjp", lambda out, _: (*out[:2], out[2].T), "vjp returns the shapes"),
+        ("vjp", lambda out, _: (*out, out[2]), "vjp returns the shapes"),
+        ("vjp", lambda *_: None, "vjp returns the shapes"),
+        ("step", lambda out, _: tuple(out), "a tuple, not a head_rule.Step"),
     ],
 )
 def test_a_broken_rule_is_refused_at_once(method, spoil, message):

@@ -70,10 +70,6 @@ class OutOfMemoryError(RuntimeError):
     """As PyTorch's is."""
 
 
-def hungry(inputs):
-    raise OutOfMemoryError("no room for 9 GiB")
-
-
 @pytest.mark.parametrize(
     ("error", "words"), [(MemoryError, "out of memory"), (KeyError, "Traceback")]
 )
@@ -82,6 +78,15 @@ def test_trouble_in_the_checker_is_not_a_mismatch(error, words, monkeypatch, cap
     assert main([f"{HERE}:pln_step"]) == 2 and words in capsys.readouterr().err
 
 
-def test_a_candidate_that_runs_out_of_memory_is_not_a_mismatch(capsys):
-    assert main(["tests.crosscheck.test_cli:hungry", "vtrace"]) == 2
-    assert "on the case k1: no room for 9 GiB" in capsys.readouterr().err
+@pytest.mark.parametrize(
+    "error",
+    [
+        OutOfMemoryError("no room for 9 GiB"),
+        RuntimeError("RESOURCE_EXHAUSTED: as JAX has it"),
+        RuntimeError("DefaultCPUAllocator: can't allocate memory"),
+    ],
+)
+def test_a_candidate_that_runs_out_of_memory_is_not_a_mismatch(error, monkeypatch, capsys):
+    monkeypatch.setattr(f"{HERE}.pln_step", mock.Mock(side_effect=error))
+    assert main([f"{HERE}:pln_step", "vtrace"]) == 2
+    assert f"on the case k1: {error}" in capsys.readouterr().err

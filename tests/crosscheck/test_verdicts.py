@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from reference import crosscheck
+from tests import strict_cupy
 from tests.crosscheck.support import (
     altered,
     check_altered,
@@ -169,17 +170,9 @@ def test_a_buffer_that_the_candidate_reuses_is_copied():
     assert check_altered(lambda out, _: {"grad_l1": np.add(out["grad_l1"], 0, out=buffer)}).passed
 
 
-def test_an_array_on_a_gpu_is_fetched_with_get():
-    class OnDevice:
-        __cuda_array_interface__ = None
-
-        def __init__(self, array):
-            self.get = lambda: array
-
-        def __array__(self, *_, **__):
-            raise TypeError("no implicit copies")
-
-    report = check_altered(lambda out, _: {name: OnDevice(x) for name, x in out.items()})
+def test_an_array_on_a_gpu_is_fetched(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", cupy := strict_cupy.module)
+    report = check_altered(lambda out, _: {name: cupy.asarray(x) for name, x in out.items()})
     assert (report.passed, report.precision) == (True, "float32")
 
 
@@ -242,3 +235,8 @@ def test_swapped_arguments_are_misuse():
 def test_the_checker_imports_no_other_array_library():
     code = "import sys, reference.crosscheck; print({'torch', 'jax', 'cupy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_crash_inside_a_library_is_placed_in_the_users_own_code():
+    report = crosscheck.check(lambda x: np.linalg.inv(x["rewards"]), "vtrace")
+    assert "LinAlgError" in report.failure.message and __file__ in report.failure.message

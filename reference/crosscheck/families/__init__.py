@@ -7,12 +7,10 @@ from reference.crosscheck.families import adam, ewc, gem, kernels, learners, met
 from reference.crosscheck.operation import Operation
 from reference.runtime import checks
 
-THESIS, SURVEY = (kernels, adam, learners), (ewc, gem, vtrace, meta_learning)
-OF_THESIS, OF_SURVEY = (
-    {x.name: x for family in part for x in vars(family).values() if isinstance(x, Operation)}
-    for part in (THESIS, SURVEY)
-)
-OPERATIONS = (*OF_THESIS, *OF_SURVEY)
+_FAMILIES = kernels, adam, learners, ewc, gem, vtrace, meta_learning
+_ALL = {x.name: x for part in _FAMILIES for x in vars(part).values() if isinstance(x, Operation)}
+OPERATIONS = tuple(_ALL)
+OF_THESIS = OPERATIONS[: OPERATIONS.index(ewc.FISHER.name)]
 
 _GENERAL = {
     "runs_mixed": "a run's outputs depend on another run's inputs. Look for a sum, a mean or a "
@@ -28,9 +26,9 @@ _GENERAL = {
     "transposed_weights": "weights or their gradients are in PyTorch's (out, in) layout. "
     "Return them as (fan_in, fan_out), with .T.",
 }
-MISTAKES = {name: x for family in THESIS + SURVEY for name, x in family.ADVICE.items()} | _GENERAL
+MISTAKES = {name: x for family in _FAMILIES for name, x in family.ADVICE.items()} | _GENERAL
 
 
 def find(name: str) -> Operation:
     """The operation of this name, or a ValueError that lists them all."""
-    return (OF_THESIS | OF_SURVEY)[checks.choice("operation", name, OPERATIONS)]
+    return _ALL[checks.choice("operation", name, OPERATIONS)]
