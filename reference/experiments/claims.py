@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,9 +12,6 @@ from scipy.special import stdtrit
 from scipy.stats import binomtest
 
 from reference.backend import Array
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 FEWEST_RUNS = 3
 """With fewer runs than this there is no interval, and so no verdict."""
@@ -72,16 +68,6 @@ class Claim:
     def withheld(self, reason: str) -> "Claim":
         """The claim without its verdict."""
         return replace(self, claim=f"{self.claim}. No verdict: {reason}", verdict="inconclusive")
-
-
-@dataclass(frozen=True)
-class Findings:
-    """What a figure's `report` returns. Its `deviations` add to those of its study."""
-
-    figure: "Figure"
-    claims: Sequence[Claim] = ()
-    notes: Sequence[str] = ()  # Paragraphs and tables of Markdown, for claims.md.
-    deviations: Deviations = Deviations()
 
 
 def mean(samples: Array, log: bool = False) -> Array:

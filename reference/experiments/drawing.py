@@ -1,12 +1,10 @@
 """The look that the figures share."""
 
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 from numpy.typing import ArrayLike
 
@@ -21,20 +19,6 @@ CYCLE = BLUE, ORANGE, GREEN, PINK, SKY, RED, BLACK
 """For the methods that name no colour, in their order."""
 GUESTS = "#7B3294", SKY, "#8C510A", RED, PINK
 """For users' classes."""
-
-
-def new_figure(
-    title: str, caption: str, rows: int = 1, columns: int = 1,
-    size: tuple[float, float] = (8, 4.8), **options: Any,
-) -> tuple[Figure, Array]:  # fmt: skip
-    """A figure and its axes, (rows, columns). The caption says how it was scaled down."""
-    figure = Figure(figsize=size, dpi=110, layout="constrained")
-    figure.suptitle(title, fontweight="bold")
-    figure.supxlabel(textwrap.fill(caption, int(15 * size[0])), fontsize=8.5, color="#444444")
-    axes = figure.subplots(rows, columns, squeeze=False, **options)
-    for one in axes.flat:
-        one.spines[["top", "right"]].set_visible(False)
-    return figure, axes
 
 
 def band(
@@ -91,11 +75,6 @@ def steps_axis(axes: Axes) -> None:
     """Label the x axis with steps, as 200k and 1M."""
     axes.set_xlabel("Step")
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-
-
-def seeds(number: int) -> str:
-    """1 as 1 seed, and 2 as 2 seeds."""
-    return f"{number} seed{'s' * (number > 1)}"
 
 
 def count(number: float) -> str:

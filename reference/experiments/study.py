@@ -1,25 +1,29 @@
-"""A study: a problem and the methods that are compared on it. docs/experiments.md has an example.
+"""A study, its results and its page. docs/experiments.md has an example.
 
 A study says what is compared, and never how the command's options apply. Any number or setting in
 it may be a `Size`, which the engine turns into a value.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+import textwrap
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import cycle
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from reference.backend import Array
 from reference.experiments import drawing
-from reference.experiments.claims import Deviations
+from reference.experiments.claims import Claim, Deviations, claim, summary, table
 from reference.experiments.engine import measures
 from reference.experiments.engine.jobs import Settings, State
 from reference.experiments.engine.options import Options
 from reference.experiments.engine.record import Record
 
 Grid = Mapping[str, Sequence[Any]]
+T = TypeVar("T", Array, State)
 
 
 @dataclass
@@ -178,7 +182,32 @@ class Study:
     """Whether its report pairs the runs itself, so that methods may differ in their seeds."""
 
 
-class Results(dict[str, State]):
+class ByMethod(dict[str, T]):
+    """An array, or a state of arrays, for each method that ran. Each has a first axis of runs."""
+
+    def map(self, measure: Callable[[T], Array]) -> "ByMethod[Array]":
+        """A measure of each."""
+        return ByMethod({name: measure(x) for name, x in self.items()})
+
+    def each(self, array: str, measure: Callable[[Array], Array] = np.asarray) -> "ByMethod[Array]":
+        """One array of each state, or a measure of it."""
+        return self.map(lambda state: measure(state[array]))
+
+    def column(self: "ByMethod[Array]", i: int) -> "ByMethod[Array]":
+        """Entry i of the last axis of each array."""
+        return self.map(lambda array: array[..., i])
+
+    def minus(self, first: str, second: str, how: Callable[..., Any] = np.subtract) -> Array | None:
+        """Two methods' difference on each seed that both have, or None unless both ran."""
+        ran = {first, second} <= self.keys()
+        return np.array(list(map(how, self[first], self[second]))) if ran else None
+
+    def over(self, first: str, second: str) -> Array | None:
+        """Their ratio, likewise."""
+        return self.minus(first, second, np.divide)
+
+
+class Results(ByMethod[State]):
     """The arrays of each method that ran, with a first axis of runs, and how they came about."""
 
     def __init__(self, study: Study, record: Record) -> None:
@@ -196,13 +225,10 @@ class Results(dict[str, State]):
         """As the study describes it."""
         return self.study.methods.get(name, Method())
 
-    def each(self, array: str, measure: Callable[[Array], Array] = np.asarray) -> dict[str, Array]:
-        """One of the arrays, or a measure of it, for each method."""
-        return {name: measure(arrays[array]) for name, arrays in self.items()}
-
-    def probed(self, probe: str) -> dict[str, State]:
+    def probed(self, probe: str) -> ByMethod[State]:
         """The arrays of a probe, for each method that it is for."""
-        return {name: x.arrays[probe] for name, x in self.runs.items() if probe in x.arrays}
+        found = {name: x.arrays[probe] for name, x in self.runs.items() if probe in x.arrays}
+        return ByMethod(found)
 
     def within(self, part: str) -> "Results":
         """Those of the methods named "part/…"."""
@@ -225,7 +251,7 @@ class Results(dict[str, State]):
     def seeds_text(self) -> str:
         """For a caption: "5 seeds", or "3 to 5 seeds" if the methods differ."""
         most = max(runs.seeds for runs in self.runs.values())
-        return f"{self.seeds} to " * (self.seeds < most) + drawing.seeds(most)
+        return f"{self.seeds} to " * (self.seeds < most) + f"{most} seed{'s' * (most > 1)}"
 
     def label(self, name: str) -> str:
         """What a figure calls the method."""
@@ -242,3 +268,52 @@ class Results(dict[str, State]):
         """The style of its line, which tells users' classes apart once the colours run out."""
         turn = self.guests.index(name) // len(drawing.GUESTS) if name in self.guests else 0
         return ("-", "--", "-.", ":")[turn % 4]
+
+
+@dataclass
+class Page:
+    """What a figure's `report(results, page)` fills in: the picture, the claims and the notes."""
+
+    results: Results
+    figure: Figure = field(default_factory=lambda: Figure(dpi=110, layout="constrained"))
+    claims: list[Claim] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # Paragraphs of Markdown, for claims.md.
+    deviations: Deviations = field(default_factory=Deviations)  # Beyond those of its study.
+
+    def panels(
+        self, title: str, caption: str, *shape: int, size: Sequence[float] = (8, 4.8), **grid: Any
+    ) -> Any:
+        """Lay out the figure, and return its axes as `subplots` does. A caption gives the sizes."""
+        self.figure.set_size_inches(size[0], size[1])
+        self.figure.suptitle(title, fontweight="bold")
+        caption = textwrap.fill(caption, int(15 * size[0]))
+        self.figure.supxlabel(caption, fontsize=8.5, color="#444444")
+        panels = self.figure.subplots(*shape, **grid)
+        for axes in self.figure.axes:
+            axes.spines[["top", "right"]].set_visible(False)
+        return panels
+
+    def bands(self, axes: Axes, curves: Mapping[str, Array], x: Any = None, **style: Any) -> None:
+        """A `drawing.band` of each method's curves, (R, T), against x or else against 1 to T."""
+        for name, runs in curves.items():
+            places = np.arange(1, runs.shape[1] + 1) if x is None else np.asarray(x)
+            drawing.band(axes, places, runs, name, self.results.colour(name), **style)
+
+    def over_steps(self, axes: Axes, array: str, label: str, **style: Any) -> None:
+        """The `bands` of an array that online runs recorded for each piece."""
+        for name, curves in self.results.items():
+            self.bands(axes, {name: curves[array]}, curves["step"][0], **style)
+        drawing.steps_axis(axes)
+        axes.set_ylabel(label)
+
+    def claim(
+        self, id: str, text: str, samples: Array | None, *under: Deviations, **bounds: Any
+    ) -> None:
+        """Add a `claims.claim`, unless its samples are None because a method did not run."""
+        if samples is not None:
+            self.claims.append(claim(id, text, samples, **bounds).under(Deviations.of_all(under)))
+
+    def table(self, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        """Add a table to the notes. A cell that is an array of runs shows their `summary`."""
+        cells = ([summary(x) if isinstance(x, np.ndarray) else x for x in row] for row in rows)
+        self.notes.append(table(header, cells))

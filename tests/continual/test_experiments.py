@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from reference.experiments.continual import (
 )
 from reference.experiments.engine import catalog, job_names
 from reference.experiments.engine.plan import FIRST_TUNING_SEED
+from reference.experiments.study import Page
 from tests.continual import folders
 from tests.continual.oracle import close
 from tests.experiments.support import check_numbers, plan
@@ -59,9 +61,10 @@ def test_every_figure_has_three_runs_and_tunes_on_others_without_test_images(fol
 
 @pytest.mark.parametrize("method", figure_split.REPLAY)
 def test_replay_on_mnist_is_held_to_its_target(method):
-    (low,), (high,) = (
-        figure_split._levels("class", {method: x + np.r_[-1, 0, 1] / 1e3}) for x in (0.87, 0.99)
-    )
+    page = Page(SimpleNamespace(name="split-class"))
+    for x in 0.87, 0.99:
+        figure_split._claim_levels(page, "class", {method: x + np.r_[-1, 0, 1] / 1e3})
+    low, high = page.claims
     assert high.id in {"split-class-rehearsal", "split-class-generative-replay"}
     assert (low.verdict, high.verdict) == ("fails", "holds")
 

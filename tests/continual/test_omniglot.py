@@ -16,7 +16,7 @@ from reference.experiments.continual import characters, figure_omniglot, omniglo
 from reference.experiments.continual.reporting import IMAGES
 from reference.experiments.engine.options import Options
 from reference.experiments.engine.record import Record
-from reference.experiments.study import Results
+from reference.experiments.study import Page, Results
 from tests.continual import folders, oracle
 from tests.continual.oracle import close, quickly, rngs
 from tests.experiments.support import plan
@@ -251,7 +251,9 @@ def test_the_official_images_are_held_to_the_target(tmp_path, monkeypatch, accur
     runs = {name: replace(x, arrays={"": result}) for name, x in planned.outline().items()}
     record = Record("", "thesis", [], planned.common(), runs)
     assert str(tmp_path) not in repr(record)
-    (claim,) = figure_omniglot.report(Results(planned.study, record)).claims
+    page = Page(Results(planned.study, record))
+    figure_omniglot.report(page.results, page)
+    (claim,) = page.claims
     assert (claim.id, claim.verdict) == ("omniglot-200", verdict)
 
 

@@ -106,7 +106,8 @@ def test_nine_failures_in_nine_fail_however_far_apart_they_end():
 def test_a_run_that_has_blown_up_never_ends_lower():
     errors = [1, 50, 1e4], [1, 1, 1e4]
     one, other = ({"step": np.ones((3, 1)), "error": np.c_[x]} for x in errors)
-    assert outcomes.ends_lower("", "", one, other, factor=10).measured == 1 / 3
+    (claim,) = outcomes.ends_lower("", "", {"a": one, "b": other}, "a", "b", factor=10)
+    assert claim.measured == 1 / 3
 
 
 def test_speed_and_noise_are_read_from_the_snapshots():

@@ -6,8 +6,7 @@ from matplotlib.colors import LogNorm
 from reference.beyond import four_rooms
 from reference.experiments import drawing
 from reference.experiments.beyond import rooms
-from reference.experiments.claims import Findings, claim, summary, table
-from reference.experiments.study import Method, Problem, Results, Scaled, Steps, Study
+from reference.experiments.study import Method, Page, Problem, Results, Scaled, Steps, Study
 from reference.experiments.thesis import as_written
 
 DWELLS = np.array([1, 2, 5, 10, 20, 50, 100, 200, 500, 1000])
@@ -22,7 +21,7 @@ METHODS = {
 STUDY = Study(Problem("rooms", rooms.track, SIZES, Scaled(3, 10, 30)), METHODS, as_written.OURS)
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     shown = JUDGED if JUDGED in results else next(iter(results))
     step_size, fixed = results.runs[shown].settings["step_size"], results[shown]["fixed"]
     caption = (
@@ -31,8 +30,8 @@ def report(results: Results) -> Findings:
         f"intervals. The tracker's map is for a step size of {step_size} and stays of "
         f"{DWELLS[-1]:,} steps, while the agent is in the room with the dot."
     )
-    title, shape = "Figure 1.1: tracking against a fixed solution", {"width_ratios": (1, 1, 1.9)}
-    figure, ((*maps, axes),) = drawing.new_figure(title, caption, 1, 3, (12, 3.9), **shape)
+    title = "Figure 1.1: tracking against a fixed solution"
+    *maps, axes = page.panels(title, caption, 1, 3, size=(12, 3.9), width_ratios=(1, 1, 1.9))
     states, targets = four_rooms.table()
     errors = {
         "Best fixed solution": (states @ four_rooms.best_fixed() - targets) ** 2,
@@ -49,7 +48,7 @@ def report(results: Results) -> Findings:
         one.set(title=title, xticks=[], yticks=[])
         one.spines[:].set_visible(True)
     maps[1].plot(0.5, 0.5, "o", color=drawing.ORANGE)
-    figure.colorbar(image, ax=maps, label="Squared error", shrink=0.75)
+    page.figure.colorbar(image, ax=maps, label="Squared error", shrink=0.75)
 
     drawing.band(axes, DWELLS, fixed, "Best fixed solution", drawing.BLACK)
     ratios, rows = results.each("tracker", lambda losses: losses / fixed), []
@@ -57,19 +56,15 @@ def report(results: Results) -> Findings:
         drawing.band(axes, DWELLS, results[name]["tracker"], name, results.colour(name))
         crossings = np.array([rooms.crossover(DWELLS, run) for run in runs])
         axes.plot(crossings.mean(), fixed.mean(), "o", color=results.colour(name), zorder=3)
-        size = results.runs[name].settings["step_size"]
-        rows.append((size, summary(crossings), *map(summary, runs[:, [0, -1]].T)))
+        rows.append((results.runs[name].settings["step_size"], crossings, *runs[:, [0, -1]].T))
     axes.set(xscale="log", ylim=(0, None), xlabel="Mean stay in a room, in steps")
     axes.set_ylabel("Mean squared error")
     axes.legend(frameon=False, loc="upper right")
 
-    ratio = f"(the ratio of their losses, at a step size of {step_size})"
-    wins = f"Staying {DWELLS[-1]:,} steps in a room, a tracker beats the best fixed solution"
-    loses = "Changing rooms at every step, it does worse"
-    claims = [
-        claim("rooms-tracking-wins", f"{wins} {ratio}", ratios[shown][:, -1], below=1),
-        claim("rooms-tracking-needs-time", f"{loses} {ratio}", ratios[shown][:, 0], above=1),
-    ]
+    judged = f"(the ratio of their losses, at a step size of {step_size})"
+    text = f"Staying {DWELLS[-1]:,} steps in a room, a tracker beats the best fixed solution"
+    page.claim("rooms-tracking-wins", f"{text} {judged}", ratios.column(-1).get(JUDGED), below=1)
+    text = f"Changing rooms at every step, it does worse {judged}"
+    page.claim("rooms-tracking-needs-time", text, ratios.column(0).get(JUDGED), above=1)
     stays = [f"loss ratio, stay of {dwell:,}" for dwell in DWELLS[[0, -1]]]
-    notes = [table(("step size", "crossover, steps", *stays), rows)]
-    return Findings(figure, claims * (shown == JUDGED), notes)
+    page.table(("step size", "crossover, steps", *stays), rows)

@@ -6,9 +6,8 @@ from reference.beyond.lamp_world import RingWorld
 from reference.beyond.recurrent_oml import RecurrentOML
 from reference.experiments import drawing
 from reference.experiments.beyond import oracles
-from reference.experiments.claims import Findings, claim, summary, table
 from reference.experiments.engine import measures
-from reference.experiments.study import Method, Online, Results, Scaled, Steps, Study, Widths
+from reference.experiments.study import Method, Online, Page, Results, Scaled, Steps, Study, Widths
 from reference.experiments.thesis import as_written
 
 RECURRENT, PLAIN, FROZEN = "Recurrent", "Feed-forward", "Recurrent, not trained"
@@ -32,9 +31,8 @@ METHODS = {
 STUDY = Study(PROBLEM, METHODS, as_written.OURS)
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     world, common = RingWorld(), results.common
-    late = {name: measures.late_mean(curve, "error") for name, curve in results.items()}
     limit, places = world.memoryless_error(), np.arange(world.n_places)
     caption = (
         f"A random walk on a ring of {world.n_places} places, seeing only a lamp at place 0; "
@@ -42,39 +40,30 @@ def report(results: Results) -> Findings:
         "seeds. Left: geometric means. Right: the mean prediction over the last "
         f"{drawing.count(common['piece'])} steps. Bands are 95% intervals."
     )
-    figure, ((left, right),) = drawing.new_figure(
-        "Appendix A: a value function that needs memory", caption, columns=2, size=(10, 4.4)
-    )
-    for name, curve in results.items():
-        colour = results.colour(name)
-        drawing.band(left, curve["step"][0], curve["error"], name, colour, log=True)
-        means = curve["total"][:, -1] / np.maximum(curve["visits"][:, -1], 1)
-        drawing.band(right, places, means[..., 1], name, colour, marker=".")
+    title = "Appendix A: a value function that needs memory"
+    left, right = page.panels(title, caption, 1, 2, size=(10, 4.4))
+    page.over_steps(left, "error", "Mean squared error from the true values", log=True)
     drawing.level(left, limit, "Best without memory")
-    left.set(ylabel="Mean squared error from the true values", yscale="log")
-    drawing.steps_axis(left)
+    left.set_yscale("log")
     left.legend(frameon=False, loc="upper right", ncols=2)
     left.margins(y=0.1)
+    means = results.map(lambda x: x["total"][:, -1, :, 1] / x["visits"][:, -1, :, 1].clip(1))
+    page.bands(right, means, places, marker=".")
     truth = right.plot(places, world.values()[:, 1], "kx", markersize=9, label="True value")
     drawing.note(right, "True value", places, world.values()[:, 1])
     right.set(xlabel="Place (hidden from the learner)", ylabel="Value of stepping right")
     right.legend(handles=truth, frameon=False)
 
-    claims = []
-    if RECURRENT in late:
-        text = (
-            "A recurrent RLN approaches the true values (its error over the last tenth, as a "
-            "share of the least that is possible without memory)"
-        )
-        claims.append(claim("gvf-recurrent", text, late[RECURRENT] / limit, below=0.1))
-    if PLAIN in late:
-        text = "A feed-forward RLN does not (the same share)"
-        claims.append(claim("gvf-feed-forward", text, late[PLAIN] / limit, above=0.9))
-    if {RECURRENT, FROZEN} <= late.keys():
-        text = (
-            "The memory is learned: an untrained recurrence ends with more error (the difference)"
-        )
-        claims.append(claim("gvf-meta-gradient", text, late[FROZEN] - late[RECURRENT], above=0))
-    rows = [(name, summary(error)) for name, error in late.items()]
-    rows.append(("Best without memory, exact", f"{limit:.3g}"))
-    return Findings(figure, claims, [table(("RLN", "value error, last tenth"), rows)])
+    late = results.map(lambda curves: measures.late_mean(curves, "error"))
+    shares = late.map(lambda errors: errors / limit)
+    text = (
+        "A recurrent RLN approaches the true values (its error over the last tenth, as a share of "
+        "the least that is possible without memory)"
+    )
+    page.claim("gvf-recurrent", text, shares.get(RECURRENT), below=0.1)
+    text = "A feed-forward RLN does not (the same share)"
+    page.claim("gvf-feed-forward", text, shares.get(PLAIN), above=0.9)
+    text = "The memory is learned: an untrained recurrence ends with more error (the difference)"
+    page.claim("gvf-meta-gradient", text, late.minus(FROZEN, RECURRENT), above=0)
+    exact = "Best without memory, exact", f"{limit:.3g}"
+    page.table(("RLN", "value error, last tenth"), [*late.items(), exact])

@@ -9,8 +9,7 @@ from reference.backend import Array
 from reference.experiments import drawing
 from reference.experiments.beyond import contenders, excess
 from reference.experiments.beyond.contenders import BEST
-from reference.experiments.claims import Claim, Findings, claim, summary, table
-from reference.experiments.study import Probe, Results, Scaled, Study
+from reference.experiments.study import Page, Probe, Results, Scaled, Study
 from reference.experiments.thesis import as_written, sine
 from reference.experiments.thesis.sine import FILTER
 
@@ -27,19 +26,17 @@ METHODS = {name: contenders.METHODS[name] for name in ("OML", BEST)}
 STUDY = Study(sine.PROBLEM, METHODS, as_written.OURS, probes=PROBES)
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     visits = results.probed("visits")
     first = next(iter(visits.values()))
-    parts = {name: each["loss"] for name, each in visits.items()} | {FILTER: first["filter"]}
+    parts = visits.each("loss") | {FILTER: first["filter"]}
     caption = (
         f"Learners from {sine.sizes(results)} They meet {drawing.count(results.at(STEPS))} steps "
         "of a new stream. OML is tuned as in the figure of the best achievable loss. "
         "Right: OML's features, γ and ω are frozen, and each bar takes one more thing "
         "away; a dot is a seed. Without interference, each function has its own head."
     )
-    figure, ((left, right),) = drawing.new_figure(
-        "Where the excess loss comes from", caption, columns=2, size=(11, 4.6)
-    )
+    left, right = page.panels("Where the excess loss comes from", caption, 1, 2, size=(11, 4.6))
     share = np.maximum(first["share"], 1e-12)
     for name, part in parts.items():
         colour = drawing.BLACK if name == FILTER else results.colour(name)
@@ -49,16 +46,25 @@ def report(results: Results) -> Findings:
     columns = [first["share"], *parts.values()]
     rows = [[name, *(f"{x[:, i].mean():.3f}" for x in columns)] for i, name in enumerate(GROUPS)]
     rows.append(["all", *(f"{x.sum(axis=1).mean():.3f}" for x in columns)])
-    notes = [table(("visit", "share of steps", *(f"adds to {x}'s loss" for x in parts)), rows)]
+    page.table(("visit", "share of steps", *(f"adds to {x}'s loss" for x in parts)), rows)
     if "OML" not in results:
         right.set_visible(False)
-        return Findings(figure, [], notes)
+        return
     frozen = results.probed("heads")["OML"]
     heads = dict(zip(excess.HEADS, frozen["loss"].T, strict=True))
     heads["best head in hindsight"] = frozen["misfit"]
     _draw_heads(right, heads, parts[FILTER].sum(axis=1))
-    notes += [table(("head on OML's features", "loss"), [(n, summary(heads[n])) for n in heads])]
-    return Findings(figure, _claims(parts["OML"] - parts[FILTER], heads), notes)
+    page.table(("head on OML's features", "loss"), heads.items())
+
+    above = parts["OML"] - parts[FILTER]
+    text = "Most of OML's excess over the Bayes filter comes after two visits have identified the"
+    late = above[:, 2:].sum(axis=1) / above.sum(axis=1)
+    page.claim("excess-after-two-visits", f"{text} function (the share)", late, above=0.5)
+    text = "Interference between functions adds to OML's loss (what separate heads save)"
+    page.claim("excess-interference", text, heads["shared"] - heads["no interference"], above=0)
+    text = "The l1 term's drift adds to OML's loss (what stopping it between visits then saves)"
+    saved = heads["no interference"] - heads["no l1 while away"]
+    page.claim("excess-l1-drift", text, saved, above=0)
 
 
 def _draw_heads(axes: Axes, heads: dict[str, Array], filtered: Array) -> None:
@@ -74,18 +80,3 @@ def _draw_heads(axes: Axes, heads: dict[str, Array], filtered: Array) -> None:
     axes.margins(x=0.15)
     axes.set_xlabel("Mean squared error")
     axes.legend(frameon=False, loc="lower right")
-
-
-def _claims(above: Array, heads: dict[str, Array]) -> list[Claim]:
-    text = (
-        "Most of OML's excess over the Bayes filter comes after two visits have identified the "
-        "function (the share)"
-    )
-    late = above[:, 2:].sum(axis=1) / above.sum(axis=1)
-    claims = [claim("excess-after-two-visits", text, late, above=0.5)]
-    text = "Interference between functions adds to OML's loss (what separate heads save)"
-    saved = heads["shared"] - heads["no interference"]
-    claims.append(claim("excess-interference", text, saved, above=0))
-    text = "The l1 term's drift adds to OML's loss (what stopping it between visits then saves)"
-    saved = heads["no interference"] - heads["no l1 while away"]
-    return [*claims, claim("excess-l1-drift", text, saved, above=0)]

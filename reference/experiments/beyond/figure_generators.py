@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from reference.beyond.generate_and_test import GenerateAndTest
 from reference.experiments import drawing
-from reference.experiments.claims import Findings, slug, summary, table
-from reference.experiments.study import Method, Results, Study, Tuning
+from reference.experiments.claims import slug
+from reference.experiments.study import Method, Page, Results, Study, Tuning
 from reference.experiments.thesis import as_written, outcomes, ring
 
 COLOURS = {
@@ -26,20 +26,15 @@ TUNING = Tuning(
 METHODS = {name: ring.lwb_with(colour, proposal=name) for name, colour in COLOURS.items()}
 METHODS["gradient"], METHODS["generate-and-test"] = ring.LWB, replace(UNTUNED, tuning=TUNING)
 STUDY = Study(ring.PROBLEM, METHODS, as_written.OURS)
+REMARK = "Every generator has the settings tuned for the gradient; generate-and-test has its own."
 
 
-def report(results: Results) -> Findings:
-    remark = (
-        "Every generator has the settings tuned for the gradient; generate-and-test has its own."
-    )
-    figure = ring.panels(results, "Proposal generators, and generate-and-test", remark)
-    claims, rows = [], []
-    for name, curves in results.items():
-        if name != "gradient" and "gradient" in results:
-            id = slug(f"generators gradient beats {name}")
-            text = f"Gradient proposals end with a lower error than {name}"
-            claims.append(outcomes.ends_lower(id, text, results["gradient"], curves))
-        if "accepted" in curves:
-            rows.append((name, summary(outcomes.accepted_share(curves))))
-    notes = [*ring.notes(results), table(("generator", "share accepted"), rows)]
-    return Findings(figure, claims, notes)
+def report(results: Results, page: Page) -> None:
+    ring.panels(page, "Proposal generators, and generate-and-test", REMARK)
+    for name in (name for name in results if name != "gradient"):
+        id = slug(f"generators gradient beats {name}")
+        text = f"Gradient proposals end with a lower error than {name}"
+        page.claims += outcomes.ends_lower(id, text, results, "gradient", name)
+    counts = ((name, results[name]) for name in COLOURS if name in results)
+    shares = [(name, x["accepted"][:, -1] / x["decided"][:, -1].clip(1)) for name, x in counts]
+    page.table(("generator", "share accepted"), shares)

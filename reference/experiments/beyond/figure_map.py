@@ -1,15 +1,16 @@
 """Which of LwB and OML ends lower, on variants of the ring and of the learner."""
 
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 
 from reference.backend import Array
 from reference.experiments import drawing
 from reference.experiments.beyond.ring_variants import Rings
-from reference.experiments.claims import Deviations, Findings, claim, table
+from reference.experiments.claims import Deviations
 from reference.experiments.engine.jobs import Settings
-from reference.experiments.study import Method, Results, Scaled, Steps, Study
+from reference.experiments.study import Method, Page, Results, Scaled, Steps, Study
 from reference.experiments.thesis import as_written, outcomes, ring
 from reference.ten_state import STATES, TARGETS
 
@@ -30,9 +31,7 @@ RINGS = {
 LEARNERS: dict[str, Settings] = {
     "as in Figure 6.1": {},
     "two layers": {"widths": ring.WIDTHS.map(lambda widths: widths[:2])},
-    "a third of the width": {
-        "widths": ring.WIDTHS.map(lambda widths: [-(-n // 3) for n in widths])
-    },
+    "a third of the width": {"widths": ring.WIDTHS.map(lambda each: [ceil(n / 3) for n in each])},
     "raw step sizes": {"rule_scale": "raw"},
     "raw inputs": {},
 }
@@ -77,7 +76,7 @@ def _winner(lwb: Array, oml: Array) -> str:
     return f"{name} lower, {lead} of {len(lwb)}"
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     learners = list(results.within("LwB"))
     lwb, oml = np.array([_errors(results, learner) for learner in learners]).transpose(1, 2, 0, 3)
     caption = (
@@ -86,7 +85,7 @@ def report(results: Results) -> Findings:
         "strength, of two, that did better on these same runs, which favours it."
     )
     title = "LwB and OML on variants of the ring and the learner"
-    figure, ((axes,),) = drawing.new_figure(title, caption, size=(10, 5.6))
+    axes = page.panels(title, caption, size=(10, 5.6))
     shades = {"LwB": drawing.RED, "OML": drawing.BLUE}
     rows = [[name] for name in RINGS]
     for i, j in np.ndindex(*lwb.shape[:2]):
@@ -103,8 +102,8 @@ def report(results: Results) -> Findings:
     axes.set_yticks(range(len(RINGS)), list(RINGS))
     axes.set(xlabel="Learner", ylabel="Ring", xlim=(-0.5, len(learners) - 0.5))
     axes.invert_yaxis()
-    wins = ((lwb < oml) & (lwb < outcomes.NEAR_ZERO)).mean(axis=(0, 1))
-    text = "LwB converges and beats OML on most of the map (the share of cells, by seed)"
-    claims = [claim("map-lwb-wins-mostly", text, wins, above=0.5)]
-    is_whole = len(learners) == len(LEARNERS)
-    return Findings(figure, claims * is_whole, [table(("ring", *learners), rows)])
+    page.table(("ring", *learners), rows)
+    if len(learners) == len(LEARNERS):
+        wins = ((lwb < oml) & (lwb < outcomes.NEAR_ZERO)).mean(axis=(0, 1))
+        text = "LwB converges and beats OML on most of the map (the share of cells, by seed)"
+        page.claim("map-lwb-wins-mostly", text, wins, above=0.5)

@@ -9,10 +9,10 @@ from reference.backend import Array
 from reference.experiments import drawing
 from reference.experiments.beyond import contenders
 from reference.experiments.beyond.contenders import BEST
-from reference.experiments.claims import Claim, Deviations, Findings, claim, summary, table
+from reference.experiments.claims import Deviations
 from reference.experiments.engine import measures
 from reference.experiments.engine.jobs import State
-from reference.experiments.study import Results, Study
+from reference.experiments.study import Page, Results, Study
 from reference.experiments.thesis import as_written, sine
 from reference.experiments.thesis.sine import FILTER
 
@@ -39,19 +39,16 @@ def accumulated(curves: State, steps: Array) -> Array:
     return np.stack([np.interp(steps, ends, [0, *run], right=np.nan) for run in totals])
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     n_points = min(MOST_POINTS, results[FILTER]["step"].shape[1])
     x = np.linspace(0, results.common["steps"], 1 + n_points)
-    totals = {name: accumulated(curve, x) for name, curve in results.items()}
-    regrets = {name: total - totals[FILTER] for name, total in totals.items()}
-
-    figure, ((left, right),) = drawing.new_figure(
-        "The distance to the best achievable loss", _caption(results), columns=2, size=(11, 5)
-    )
+    totals = results.map(lambda curves: accumulated(curves, x))
+    title = "The distance to the best achievable loss"
+    left, right = page.panels(title, _caption(results), 1, 2, size=(11, 5))
     for name, total in totals.items():
         colour, line = results.colour(name), "--" if name in sine.METHODS else "-"
         drawing.band(left, x[1:], np.diff(total) / np.diff(x), name, colour, linestyle=line)
-        drawing.band(right, x, regrets[name], name, colour, linestyle=line)
+        drawing.band(right, x, total - totals[FILTER], name, colour, linestyle=line)
     bound = sine.draw_lower_bound(left, results)
     left.set(ylabel="Mean squared error", yscale="log", ylim=(0.15, 7))
     left.set_yticks(TICKS, [f"{tick:g}" for tick in TICKS])
@@ -62,14 +59,23 @@ def report(results: Results) -> Findings:
     for axes in left, right:
         drawing.steps_axis(axes)
 
-    late = {name: measures.late_mean(curve) for name, curve in results.items()}
-    rows = [
-        (name, summary(late[name]), summary(_regret_per_step(results[name], results[FILTER])))
-        for name in sorted(late, key=lambda name: -late[name].mean())
-    ]
-    rows.append(("Lower bound", f"{bound:.3g}", ""))
-    notes = table(("predictor", "loss, last tenth", "regret per step, whole run"), rows)
-    return Findings(figure, _claims(late, totals[FILTER][:, -1] / x[-1], bound), [notes])
+    late = results.map(measures.late_mean)
+    regrets = results.map(lambda curves: _regret_per_step(curves, results[FILTER]))
+    rows = [(x, late[x], regrets[x]) for x in sorted(late, key=lambda name: -late[name].mean())]
+    header = "predictor", "loss, last tenth", "regret per step, whole run"
+    page.table(header, [*rows, ("Lower bound", f"{bound:.3g}", "")])
+    text = "The Bayes filter's mean loss is between the lower bound and twice that"
+    page.claim("osr-bayes", text, totals[FILTER][:, -1] / x[-1], above=bound, below=2 * bound)
+    text = f"OML with the {BEST} rule reaches a mean loss below 0.6 (over the last tenth)"
+    page.claim("osr-best-learner", text, late.get(BEST), below=0.6)
+    text = "OML ends at more than twice the best achievable loss (its ratio to the filter's)"
+    page.claim("osr-oml-not-optimal", text, late.over("OML", FILTER), above=2)
+    for id, rival, text in (
+        ("osr-rule-matters", "Descent", "Eq. 4.5 with the same annealing and robust loss"),
+        ("osr-reset-matters", "KeyedKalman-drift", "the same rule without resets on surprise"),
+    ):
+        text = f"{BEST} ends with a lower loss than {text} (the difference)"
+        page.claim(id, text, late.minus(rival, BEST), above=0)
 
 
 def _caption(results: Results) -> str:
@@ -91,22 +97,3 @@ def _caption(results: Results) -> str:
 def _regret_per_step(curves: State, best: State) -> Array:
     end = np.array([measures.length(curves)])
     return (accumulated(curves, end) - accumulated(best, end))[:, 0] / end
-
-
-def _claims(late: dict[str, Array], filter_loss: Array, bound: float) -> list[Claim]:
-    text = "The Bayes filter's mean loss is between the lower bound and twice that"
-    claims = [claim("osr-bayes", text, filter_loss, above=bound, below=2 * bound)]
-    if BEST in late:
-        text = f"OML with the {BEST} rule reaches a mean loss below 0.6 (over the last tenth)"
-        claims.append(claim("osr-best-learner", text, late[BEST], below=0.6))
-    if "OML" in late:
-        text = "OML ends at more than twice the best achievable loss (its ratio to the filter's)"
-        claims.append(claim("osr-oml-not-optimal", text, late["OML"] / late[FILTER], above=2))
-    for id, rival, text in (
-        ("osr-rule-matters", "Descent", "Eq. 4.5 with the same annealing and robust loss"),
-        ("osr-reset-matters", "KeyedKalman-drift", "the same rule without resets on surprise"),
-    ):
-        if {BEST, rival} <= late.keys():
-            text = f"{BEST} ends with a lower loss than {text} (the difference)"
-            claims.append(claim(id, text, late[rival] - late[BEST], above=0))
-    return claims

@@ -12,9 +12,9 @@ from matplotlib.axes import Axes
 
 from reference.backend import Array
 from reference.experiments import drawing
-from reference.experiments.claims import Claim, Deviations, Findings, most_runs, slug, table
+from reference.experiments.claims import Claim, Deviations, most_runs, slug
 from reference.experiments.engine.jobs import State
-from reference.experiments.study import Method, Results, Study
+from reference.experiments.study import Method, Page, Results, Study
 from reference.experiments.thesis import outcomes, ring
 from reference.experiments.thesis.outcomes import NEAR_ZERO
 from reference.runtime.lwb import LwB
@@ -51,26 +51,27 @@ def _shared(results: Results) -> Deviations:
 STUDY = Study(replace(ring.PROBLEM, deviations=_shared), METHODS, uneven=True)
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     caption = (
         f"{ring.sizes(results)} {ring.HOW_DRAWN} OML has k = 25. The middle column is adapted. "
         "The head overshoots at a step whose gain, Σ γ r², is above 1, which the guard prevents."
     )
-    figure, grid = drawing.new_figure("Staying near zero on ten states", caption, 2, 3, (13, 7))
+    grid = page.panels("Staying near zero on ten states", caption, 2, 3, size=(13, 7))
     for axes, name in zip(grid[:, :2].flat, METHODS, strict=True):
         axes.set_visible(name in results)
         if name in results:
             staying = outcomes.stays(results[name])
             ring.panel(axes, results, name, f"\n{staying.sum()} of {len(staying)} runs stay")
-    claims, notes = _guarded_claims(results), list(ring.notes(results))
+    page.claims += _guarded_claims(results)
+    ring.outcomes_table(page)
     for axes in grid[:, 2]:
         axes.set_visible("OML-k25" in results)
     if bare := results.get("OML-k25"):
         _draw_one_run(grid[0, 2], bare)
         grid[0, 2].set_ylim(grid[0, 0].get_ylim())
-        notes.append(_draw_shares(grid[1, 2], bare))
-        claims += [x.under(ring.deviations_of(results, "OML-k25")) for x in _overshoot_claims(bare)]
-    return Findings(figure, claims, notes)
+        _draw_shares(page, grid[1, 2], bare)
+        deviations = ring.deviations_of(results, "OML-k25")
+        page.claims += [claim.under(deviations) for claim in _overshoot_claims(bare)]
 
 
 def _guarded_claims(results: Results) -> list[Claim]:
@@ -79,21 +80,18 @@ def _guarded_claims(results: Results) -> list[Claim]:
         text = f"{results.label(name)} stays near zero"
         stays = most_runs(f"ring-{name.lower()}-stays", text, outcomes.stays(results[name]))
         claims.append(stays.under(ring.deviations_of(results, name)))
-    if {"OML-guarded", "LwB-guarded"} <= results.keys():
-        text = "With the guard, LwB with resting heads ends with a lower error than OML"
-        pair = results["LwB-guarded"], results["OML-guarded"]
-        beats = outcomes.ends_lower("ring-lwb-guarded-beats-oml-guarded", text, *pair)
-        claims.append(beats.under(Deviations.of_all(claim.deviations for claim in claims)))
-    return claims
+    id, pair = "ring-lwb-guarded-beats-oml-guarded", ("LwB-guarded", "OML-guarded")
+    text = "With the guard, LwB with resting heads ends with a lower error than OML"
+    of_both = Deviations.of_all(claim.deviations for claim in claims)
+    return claims + [x.under(of_both) for x in outcomes.ends_lower(id, text, results, *pair)]
 
 
 def _overshoot_claims(curves: State) -> Iterator[Claim]:
     for kind, level in ("relapses", NEAR_ZERO), ("large relapses", LARGE):
         overshot, every = _after_near_zero(curves, level, np.inf)
         text = f"In a run of OML that has {kind}, most of them follow a gain above 1"
-        yield most_runs(
-            slug(f"ring oml {kind} follow overshoot"), text, (2 * overshot > every)[every > 0]
-        )
+        mostly = (2 * overshot > every)[every > 0]
+        yield most_runs(slug(f"ring oml {kind} follow overshoot"), text, mostly)
 
 
 def _after_near_zero(curves: State, low: float, high: float) -> tuple[Array, Array]:
@@ -114,8 +112,8 @@ def _draw_one_run(axes: Axes, curves: State) -> None:
     drawing.steps_axis(axes)
 
 
-def _draw_shares(axes: Axes, curves: State) -> str:
-    """How often the head had overshot, by the error that follows. It returns the counts' table."""
+def _draw_shares(page: Page, axes: Axes, curves: State) -> None:
+    """How often the head had overshot, by the error that follows, with a table of the counts."""
     names = "still near 0", "0.01 to 0.1", "0.1 to 1", "1 or more"
     counts = np.array([_after_near_zero(curves, *ends) for ends in pairwise(LEVELS)]).sum(axis=2)
     shares = counts[:, 0] / np.maximum(counts[:, 1], 1)
@@ -125,4 +123,4 @@ def _draw_shares(axes: Axes, curves: State) -> str:
     axes.set(xlabel=f"Error {ring.PIECE} steps after being near zero", ylabel="Share that overshot")
     drawing.note(axes, "OML", names, shares)
     header = f"OML's error {ring.PIECE} steps after being near zero", "times", "with a gain above 1"
-    return table(header, zip(names, counts[:, 1], (f"{x:.1%}" for x in shares), strict=True))
+    page.table(header, zip(names, counts[:, 1], (f"{x:.1%}" for x in shares), strict=True))

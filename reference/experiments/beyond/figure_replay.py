@@ -4,9 +4,8 @@ from dataclasses import replace
 
 from reference.experiments import drawing
 from reference.experiments.beyond import oracles
-from reference.experiments.claims import Findings, claim, summary, table
 from reference.experiments.engine import measures
-from reference.experiments.study import Results, Study
+from reference.experiments.study import Page, Results, Study
 from reference.experiments.thesis import as_written, sine
 
 STALE, FRESH = "Targets as they were", "Targets kept up to date"
@@ -16,21 +15,18 @@ METHODS = {STALE: REPLAY, FRESH: replace(REPLAY, problem=RELABELLED, colour=draw
 STUDY = Study(sine.PROBLEM, METHODS, as_written.OURS)
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     buffer = results.runs[results.ours[0]].settings["buffer_size"]
     caption = (
         f"{sine.sizes(results)} ER-RLN has the settings of Figure 4.3, with a buffer of {buffer:,}."
         " An oracle rewrites the stored targets before each replay. Bands are 95% t intervals."
     )
-    figure, ((axes,),) = drawing.new_figure("Do stale targets hurt replay?", caption)
-    for name, curve in results.items():
-        drawing.band(axes, curve["step"][0], curve["loss"], name, results.colour(name))
-    drawing.steps_axis(axes)
-    axes.set(ylabel="Mean squared error", ylim=(0, 7))
+    axes = page.panels("Do stale targets hurt replay?", caption)
+    page.over_steps(axes, "loss", "Mean squared error")
+    axes.set_ylim(0, 7)
     axes.legend(frameon=False)
-    late, claims = {name: measures.late_mean(curve) for name, curve in results.items()}, []
-    if len(late) == len(METHODS):
-        text = "Stale targets hurt replay (the share of ER-RLN's last loss that fresh ones save)"
-        claims = [claim("replay-stale-targets-hurt", text, 1 - late[FRESH] / late[STALE], above=0)]
-    notes = table(("buffer", "loss, last tenth"), [(name, summary(x)) for name, x in late.items()])
-    return Findings(figure, claims, [notes])
+    late = results.map(measures.late_mean)
+    text = "Stale targets hurt replay (the share of ER-RLN's last loss that fresh ones save)"
+    saved = late.minus(STALE, FRESH, lambda stale, fresh: 1 - fresh / stale)
+    page.claim("replay-stale-targets-hurt", text, saved, above=0)
+    page.table(("buffer", "loss, last tenth"), late.items())

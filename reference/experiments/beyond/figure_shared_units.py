@@ -7,9 +7,8 @@ from matplotlib.axes import Axes
 
 from reference.experiments import drawing
 from reference.experiments.beyond import shared_units
-from reference.experiments.claims import Findings, claim, summary, table
 from reference.experiments.engine.jobs import State
-from reference.experiments.study import Probe, Results, Study
+from reference.experiments.study import Page, Probe, Results, Study
 from reference.experiments.thesis import as_written, figure_4_4, sine
 from reference.experiments.thesis.figure_4_4 import LITTLE, TEST
 from reference.experiments.thesis.figure_4_5 import FEW
@@ -24,7 +23,7 @@ PROBES = {
 STUDY = Study(sine.PROBLEM, {"OML": sine.METHODS["OML"]}, as_written.OURS, probes=PROBES)
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     units = results.probed("units")["OML"]
     errors, sizes = {name: results.probed(name)["OML"] for name in COLOURS}, sine.sizes(results)
     caption = (
@@ -32,18 +31,17 @@ def report(results: Results) -> Findings:
         "the ids. The left panel has the first seed's live units. The right one has the head and "
         "the sets of Figure 4.4, with 95% t intervals."
     )
-    figure, ((left, right),) = drawing.new_figure("OML's shared units", caption, 1, 2, (9, 4.6))
+    left, right = page.panels("OML's shared units", caption, 1, 2, size=(9, 4.6))
     _draw_units(left, {key: value[0] for key, value in units.items()})
     final = {name: error["final"] for name, error in errors.items()}
     figure_4_4.draw(right, final, errors[ALL]["zero"].mean(), COLOURS)
     right.set(xlabel="Function id, in the order seen", ylabel="Test squared error at the end")
     right.legend(frameon=False)
 
-    share = {name: figure_4_4.forgotten(error) for name, error in errors.items()}
     text = "Without the shared units, different ids overlap little (the cosine of their means)"
-    claims = [claim("shared-units-overlap", text, units["without"], below=FEW)]
+    page.claim("shared-units-overlap", text, units["without"], below=FEW)
     text = "Without them, a head loses under a fifth of what it learned (the share)"
-    claims.append(claim("shared-units-forget", text, share[WITHOUT], below=LITTLE))
+    page.claim("shared-units-forget", text, figure_4_4.forgotten(errors[WITHOUT]), below=LITTLE)
     measures = {
         "shared units": units["shared"].sum(axis=1),
         "units that serve one id": (units["ids"] == 1).sum(axis=1),
@@ -51,8 +49,7 @@ def report(results: Results) -> Findings:
         "overlap, with each feature multiplied by √γ": units["scaled"],
         **{f"{name.lower()}: error at the end": x.mean(axis=2) for name, x in final.items()},
     }
-    notes = table(("measure", "mean"), [(name, summary(x)) for name, x in measures.items()])
-    return Findings(figure, claims, [notes])
+    page.table(("measure", "mean"), measures.items())
 
 
 def _draw_units(axes: Axes, units: State) -> None:

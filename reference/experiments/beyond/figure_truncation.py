@@ -4,8 +4,7 @@ from dataclasses import replace
 
 from reference.experiments import drawing
 from reference.experiments.beyond.ring_variants import Shuffled, Untruncated
-from reference.experiments.claims import Findings
-from reference.experiments.study import Method, Results, Scaled, Steps, Study, Widths
+from reference.experiments.study import Method, Page, Results, Scaled, Steps, Study, Widths
 from reference.experiments.thesis import as_written, outcomes, ring
 from reference.runtime.oml import OML
 
@@ -31,12 +30,9 @@ CURES = {
 }
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     remark = f"Each panel has the same settings, with k = {results.common['k']}."
-    figure = ring.panels(results, "Does truncation cause OML's relapses?", remark)
-    claims = []
+    ring.panels(page, "Does truncation cause OML's relapses?", remark)
     for name, (id, cure) in CURES.items():
-        if {name, PLAIN} <= results.keys():
-            text = f"{cure} cuts the error in the last quarter to under half"
-            claims.append(outcomes.ends_lower(id, text, results[name], results[PLAIN], factor=0.5))
-    return Findings(figure, claims, ring.notes(results))
+        text = f"{cure} cuts the error in the last quarter to under half"
+        page.claims += outcomes.ends_lower(id, text, results, name, PLAIN, factor=0.5)

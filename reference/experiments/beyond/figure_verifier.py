@@ -6,9 +6,9 @@ import numpy as np
 
 from reference.experiments import drawing
 from reference.experiments.beyond.ring_variants import Audited
-from reference.experiments.claims import Claim, Findings, claim, most_runs, spread, table
+from reference.experiments.claims import most_runs, spread
 from reference.experiments.engine.jobs import Settings, State
-from reference.experiments.study import Results, Study
+from reference.experiments.study import ByMethod, Page, Results, Study
 from reference.experiments.thesis import as_written, outcomes, ring
 
 THESIS, SEQUENTIAL = "m = 50", "sequential"
@@ -39,13 +39,13 @@ def _totals(curves: State) -> State:
     }
 
 
-def report(results: Results) -> Findings:
-    totals = {rule: _totals(curves) for rule, curves in results.items()}
+def report(results: Results, page: Page) -> None:
+    totals = ByMethod({rule: _totals(curves) for rule, curves in results.items()})
     caption = (
         f"{ring.sizes(results)} A harmful proposal raises the error on all ten states. Dots are "
         "single runs; the large marks are their medians."
     )
-    figure, (row,) = drawing.new_figure("What the verifier lets through", caption, 1, 3, (11, 4.2))
+    row = page.panels("What the verifier lets through", caption, 1, 3, size=(11, 4.2))
     panels = {
         "harmful": "Harmful acceptances in a run",
         "harmful_share": "Share of acceptances that are harmful",
@@ -69,21 +69,16 @@ def report(results: Results) -> Findings:
         row[1].legend(frameon=False, loc="lower left")
 
     rows = [(rule, *(spread(total[name]) for name in COLUMNS)) for rule, total in totals.items()]
-    return Findings(figure, _claims(totals), [table(("rule", *COLUMNS.values()), rows)])
-
-
-def _claims(totals: dict[str, State]) -> list[Claim]:
-    claims, thesis = [], totals.get(THESIS)
-    if thesis and "m = 500" in totals:
-        text = "A smaller share of acceptances is harmful at m = 500 than at 50 (the difference)"
-        fewer = thesis["harmful_share"] - totals["m = 500"]["harmful_share"]
-        claims.append(claim("verifier-longer-is-safer", text, fewer, above=0))
-    if thesis and SEQUENTIAL in totals:
-        ratio = {x: totals[SEQUENTIAL][x] / np.where(y > 0, y, np.nan) for x, y in thesis.items()}
+    page.table(("rule", *COLUMNS.values()), rows)
+    text = "A smaller share of acceptances is harmful at m = 500 than at 50 (the difference)"
+    fewer = totals.each("harmful_share").minus(THESIS, "m = 500")
+    page.claim("verifier-longer-is-safer", text, fewer, above=0)
+    if {THESIS, SEQUENTIAL} <= totals.keys():
+        divisors = totals[THESIS].items()
+        ratio = {x: totals[SEQUENTIAL][x] / np.where(y > 0, y, np.nan) for x, y in divisors}
         text = "The sequential test makes a tenth as many harmful acceptances as m = 50 (the ratio)"
-        claims.append(claim("verifier-sequential-tenth", text, ratio["harmful"], below=0.1))
+        page.claim("verifier-sequential-tenth", text, ratio["harmful"], below=0.1)
         text = "It spends no more steps on verification in a run (the ratio)"
-        claims.append(claim("verifier-sequential-cost", text, ratio["verification_steps"], below=1))
+        page.claim("verifier-sequential-cost", text, ratio["verification_steps"], below=1)
         text = "It ends within a factor of 10 of the error at m = 50"
-        claims.append(most_runs("verifier-sequential-learns", text, ratio["late_error"] < 10))
-    return claims
+        page.claims.append(most_runs("verifier-sequential-learns", text, ratio["late_error"] < 10))

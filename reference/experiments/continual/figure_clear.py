@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from reference.experiments.claims import Findings
 from reference.experiments.continual import mazes, reporting
-from reference.experiments.study import Method, Results, Scaled, Widths
+from reference.experiments.study import Method, Page, Results, Scaled, Widths
 
 RANKING = ("CLEAR", "Fine-tuning"), ("No cloning", "Fine-tuning"), ("CLEAR", "No cloning")
 UPDATES = Scaled(10, 200, 2000)
@@ -22,7 +21,7 @@ DEPARTURES = ["grid worlds and an MLP for Atari and DMLab"]
 STUDY = reporting.study("worlds", mazes.run, COMMON, METHODS, DEPARTURES, seeds=8, tuning_seeds=2)
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     side, updates = results.common["side"], results.common["updates"]
     caption = (
         f"Four {side}×{side} mazes stand in for Atari and DMLab; each is trained on where it is "
@@ -30,15 +29,15 @@ def report(results: Results) -> Findings:
         "from the start. All see the same number of new frames."
     )
     title = "CLEAR on a sequence of grid worlds"
-    figure, panels = reporting.panels(results, title, caption, 4, 13, sharey=True)
+    panels = reporting.panels(page, title, caption, 4, 13, sharey=True)
     x = np.linspace(0, 4 * updates, 1 + 4 * mazes.TESTS_PER_WORLD)
     for world, axes in enumerate(panels):
         axes.axvspan(world * updates, (world + 1) * updates, color="#EEEEEE")
-        reporting.bands(axes, results, reporting.column(results, "curve", world), x)
+        page.bands(axes, results.each("curve").column(world), x)
         axes.set(title=f"World {world + 1}", xlabel="Update", ylim=(0, 1.02))
     panels[0].set(ylabel="Return, as a share of the best")
     panels[0].legend(frameon=False, loc="lower right")
     columns = reporting.four_metrics(results, "return")
     what = "average return over the worlds at the end"
-    claims = reporting.margins(results, columns["average return"], RANKING, what)
-    return Findings(figure, claims, [reporting.table(results, columns)])
+    reporting.margins(page, columns["average return"], RANKING, what)
+    reporting.table(page, columns)

@@ -1,8 +1,8 @@
 """LwB for control on a grid world, against accepting all (Javed 2020, Section 6.1.2)."""
 
-from reference.experiments.claims import Findings, claim, slug
+from reference.experiments.claims import slug
 from reference.experiments.continual import acting, reporting
-from reference.experiments.study import Method, Problem, Results, Scaled, Study, Widths
+from reference.experiments.study import Method, Page, Problem, Results, Scaled, Study, Widths
 
 RATES = [1e-5, 1e-4, 1e-3, 1e-2]
 """Those of Section 6.1.3. Bold proposals have ten times these."""
@@ -26,26 +26,26 @@ PROBLEM = Problem("control", acting.run, COMMON, Scaled(1, 10, 10), Scaled(1, 3,
 STUDY = Study(PROBLEM, METHODS, ["an experiment that the thesis does not have"])
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     side = results.common["side"]
     caption = (
         f"An actor-critic in a {side}×{side} maze. Each proposal learns from {results.common['k']} "
         "steps, at a random rate from 1e-5 to 1e-2, or ten times that if bold. The steps include "
         "those of verification, which accepting all does not spend."
     )
-    figure, (axes,) = reporting.panels(results, "LwB for control", caption, 1)
+    axes = reporting.panels(page, "LwB for control", caption, 1)
     rewards, steps = results.each("reward"), results.common["steps"]
-    reporting.over_time(axes, results, rewards, steps, "Reward, as a share of the best")
+    reporting.over_time(page, axes, rewards, steps, "Reward, as a share of the best")
     axes.set_ylim(0, 1.02)
 
-    means = {method: curves.mean(axis=1) for method, curves in rewards.items()}
+    means = rewards.map(lambda curves: curves.mean(axis=1))
     pairs = [(LWB + kind, ALL + kind) for kind in ("", BOLD)]
-    claims = reporting.margins(results, means, pairs, "mean reward over the run")
+    reporting.margins(page, means, pairs, "mean reward over the run")
     columns = {"mean reward": means}
     for name in "harmful proposals", "helpful proposals", "harm":
         columns[f"share of {name} accepted"] = results.each(name)
     for method in (name for name, _ in pairs if name in results):
         harmful, helpful = (results[method][f"{x} proposals"] for x in ("harmful", "helpful"))
         text = f"{method} accepts helpful proposals more often than harmful ones (the margin)"
-        claims.append(claim(slug(f"control {method} discerns"), text, helpful - harmful, above=0))
-    return Findings(figure, claims, [reporting.table(results, columns)])
+        page.claim(slug(f"control {method} discerns"), text, helpful - harmful, above=0)
+    reporting.table(page, columns)

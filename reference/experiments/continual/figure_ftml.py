@@ -3,9 +3,8 @@
 import numpy as np
 
 from reference.backend import Array
-from reference.experiments.claims import Findings
 from reference.experiments.continual import images, rainbow, reporting
-from reference.experiments.study import Grid, Method, Results, Scaled, Widths
+from reference.experiments.study import Grid, Method, Page, Results, Scaled, Widths
 
 GROUPS = 8
 """The tasks are drawn in this many groups, and the claims are about the later half."""
@@ -32,7 +31,7 @@ def samples_needed(curves: Array, goal: float, arrival_size: int) -> Array:
     return arrival_size * (1 + np.cumprod(curves < goal, axis=-1).sum(axis=-1))
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     goal = results.at(Scaled(0.7, 0.7, 0.9))
     lot, lots, n_tasks = (results.common[name] for name in ("arrival_size", "arrivals", "n_tasks"))
     caption = (
@@ -41,22 +40,22 @@ def report(results: Results) -> Findings:
         f"arrive {lot} at a time; a task that is short of the goal after {lot * lots} counts as "
         f"{lot * lots + lot}."
     )
-    figure, (left, right) = reporting.panels(results, "Follow the meta-leader", caption)
+    left, right = reporting.panels(page, "Follow the meta-leader", caption)
     needed = results.each("curves", lambda curves: samples_needed(curves, goal, lot))
     later = results.each("curves", lambda curves: curves[:, n_tasks // 2 :])
     groups = np.array(np.array_split(np.arange(n_tasks), min(GROUPS, n_tasks)))
-    means = {method: x[:, groups].mean(axis=2) for method, x in needed.items()}
-    reporting.bands(left, results, means, groups.mean(axis=1) + 1, marker=".")
+    means = needed.map(lambda x: x[:, groups].mean(axis=2))
+    page.bands(left, means, groups.mean(axis=1) + 1, marker=".")
     left.set(xlabel="Task", ylabel=f"Images needed for {goal:.0%} accuracy")
     left.legend(frameon=False)
-    means = {method: curves.mean(axis=1) for method, curves in later.items()}
-    reporting.bands(right, results, means, lot * np.arange(1, lots + 1))
+    means = later.map(lambda curves: curves.mean(axis=1))
+    page.bands(right, means, lot * np.arange(1, lots + 1))
     right.set(xlabel="Images of the task so far", ylabel="Accuracy on the later half of the tasks")
 
-    late = {method: x[:, n_tasks // 2 :].mean(axis=1) for method, x in needed.items()}
-    short = {method: (x.max(axis=2) < goal).mean(axis=1) for method, x in later.items()}
+    late = needed.map(lambda x: x[:, n_tasks // 2 :].mean(axis=1))
+    short = later.map(lambda x: (x.max(axis=2) < goal).mean(axis=1))
     what = "the images that each of the later tasks needs"
-    claims = reporting.margins(results, late, [("FTML", "FTL"), ("FTML", "TOE")], what, lower=True)
+    reporting.margins(page, late, [("FTML", "FTL"), ("FTML", "TOE")], what, lower=True)
     columns = reporting.four_metrics(results)
     columns |= {"images that a later task needs": late, "share short of the goal": short}
-    return Findings(figure, claims, [reporting.table(results, columns)])
+    reporting.table(page, columns)

@@ -1,16 +1,13 @@
 """Networks that grow, on permuted images: accuracy against size (Xu and Zhu 2018)."""
 
-from operator import truediv
-
 from matplotlib.ticker import EngFormatter
 
 from reference.continual.baselines import FineTuning, Joint
 from reference.continual.progressive import Progressive
 from reference.continual.rcl import RCL
 from reference.experiments import drawing
-from reference.experiments.claims import Findings
 from reference.experiments.continual import images, reporting, sequences
-from reference.experiments.study import Method, Results, Scaled, Widths
+from reference.experiments.study import ByMethod, Method, Page, Results, Scaled, Widths
 
 WIDE, NARROW, RANDOM = "Progressive", "Progressive (half width)", "RCL (untrained controller)"
 WIDTHS = Widths((6, 6), (32, 16), (312, 128))
@@ -32,7 +29,7 @@ DEPARTURES = ["permuted images for every method, and a smaller controller"]
 STUDY = reporting.study("growth", sequences.run, COMMON, METHODS, DEPARTURES, Scaled(1, 8, 3))
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     rcl = results.at(SEARCH)
     caption = (
         f"Permutations of {images.describe(results.common['data'])}. The first network has widths "
@@ -40,28 +37,28 @@ def report(results: Results) -> Findings:
         f"costs it {rcl['unit_cost']:g}. Fine-tuning's size is Joint's. A dot is a run."
     )
     title = "Progressive networks and Reinforced Continual Learning"
-    figure, (growth, trade, search) = reporting.panels(results, title, caption, 3, 13)
-    reporting.by_task(growth, results, results.each("parameters"), "Parameters")
+    growth, trade, search = reporting.panels(page, title, caption, 3, 13)
+    reporting.by_task(page, growth, results.each("parameters"), "Parameters")
     growth.legend(frameon=False, loc="upper left")
-    columns, sizes = reporting.four_metrics(results), reporting.column(results, "parameters", -1)
+    columns, sizes = reporting.four_metrics(results), results.each("parameters").column(-1)
     final = columns["average accuracy"]
     for method in results:
         trade.scatter(sizes[method], final[method], color=results.colour(method), alpha=0.8)
         drawing.note(trade, method, sizes[method], final[method], seed=range(results.seeds))
     trade.xaxis.set_major_formatter(EngFormatter(sep=""))
     trade.set(xlabel="Parameters at the end", ylabel="Average accuracy at the end")
-    rewards = {method: x["rewards"].mean(axis=1) for method, x in results.items() if "rewards" in x}
-    reporting.bands(search, results, rewards)
+    searches = ByMethod({method: x for method, x in results.items() if "rewards" in x})
+    rewards = searches.each("rewards", lambda x: x.mean(axis=1))
+    page.bands(search, rewards)
     search.set(xlabel="Trial", ylabel="Reward, averaged over the tasks")
 
     pairs = (WIDE, "Fine-tuning"), ("RCL", "Fine-tuning"), ("RCL", NARROW)
-    claims = reporting.margins(results, final, pairs, "average accuracy on permuted images")
-    late = {method: x[:, x.shape[1] // 2 :].mean(axis=1) for method, x in rewards.items()}
-    what = "reward in the later half of a search"
-    claims += reporting.margins(results, late, [("RCL", RANDOM)], what)
+    reporting.margins(page, final, pairs, "average accuracy on permuted images")
+    late = rewards.map(lambda x: x[:, x.shape[1] // 2 :].mean(axis=1))
+    reporting.margins(page, late, [("RCL", RANDOM)], "reward in the later half of a search")
     text = "RCL ends with fewer parameters than a progressive network (their ratio)"
-    claims += reporting.compare("growth-rcl-is-smaller", text, sizes, "RCL", WIDE, truediv, below=1)
+    page.claim("growth-rcl-is-smaller", text, sizes.over("RCL", WIDE), below=1)
     text = "RCL loses under two points of accuracy to a progressive network (the loss)"
-    claims += reporting.compare("growth-rcl-is-as-accurate", text, final, WIDE, "RCL", below=0.02)
-    columns["thousands of parameters"] = {method: x / 1000 for method, x in sizes.items()}
-    return Findings(figure, claims, [reporting.table(results, columns)])
+    page.claim("growth-rcl-is-as-accurate", text, final.minus(WIDE, "RCL"), below=0.02)
+    columns["thousands of parameters"] = sizes.map(lambda x: x / 1000)
+    reporting.table(page, columns)

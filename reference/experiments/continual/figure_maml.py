@@ -3,9 +3,8 @@
 import numpy as np
 
 from reference.experiments import drawing
-from reference.experiments.claims import Findings
 from reference.experiments.continual import reporting, sinusoids
-from reference.experiments.study import Method, Results, Scaled, Widths
+from reference.experiments.study import Method, Page, Results, Scaled, Widths
 
 MAML, FIRST_ORDER, PLAIN = "MAML", "First-order MAML", "Pre-training"
 ORDERS = {MAML: 2, FIRST_ORDER: 1, PLAIN: 0}
@@ -25,14 +24,14 @@ DEPARTURES = "Glorot's initialisation", "the inner rate of the authors' code, no
 STUDY = reporting.study("sinusoid", sinusoids.run, COMMON, METHODS, DEPARTURES, Scaled(1, 8, 3))
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     common, baseline = results.common, " Pre-training adapts at its best rate." * (PLAIN in results)
     caption = (
         f"A {drawing.network(common['widths'])} MLP after {common['iterations']:,} outer steps "
         "(the paper: 70,000), each on 25 waves with 10 points to adapt on at a rate of "
         f"{INNER_RATE}.{baseline} Errors are means over {common['test_tasks']:,} fresh waves."
     )
-    figure, (example, *panels) = reporting.panels(results, "MAML on the sinusoid", caption, 3, 13)
+    example, *panels = reporting.panels(page, "MAML on the sinusoid", caption, 3, 13)
     first, grid = next(iter(results.values())), sinusoids.GRID
     wave, (x, y) = sinusoids.wave(first["wave"][0], grid), first["points"][0].T
     drawing.curve(example, grid, wave, "The wave", color="k", linestyle=":")
@@ -40,22 +39,22 @@ def report(results: Results) -> Findings:
     example.set(title="The first test wave, after 10 steps", xlabel="x", ylabel="y")
     for method, result in results.items():
         drawing.curve(example, grid, result["fits"][0, -1], method, color=results.colour(method))
-    columns = {}
+    means, columns = results.each("errors", lambda x: x.mean(axis=2).swapaxes(1, 2)), {}
     for i, (axes, shots) in enumerate(zip(panels, sinusoids.TEST_SHOTS, strict=True)):
-        errors = {method: x["errors"].mean(axis=2)[:, i] for method, x in results.items()}
-        reporting.bands(axes, results, errors, range(1 + sinusoids.TEST_STEPS), marker=".")
+        errors = means.column(i)
+        page.bands(axes, errors, range(1 + sinusoids.TEST_STEPS), marker=".")
         axes.set(title=f"From {shots} points", xlabel="Gradient steps", ylabel="Mean squared error")
         axes.set_ylim(0, 4.5)
         for step in PUBLISHED:
-            columns[f"{shots} points, step {step}"] = {m: x[:, step] for m, x in errors.items()}
+            columns[f"{shots} points, step {step}"] = errors.column(step)
     x, y = np.array(list(PUBLISHED.items())).T
     drawing.curve(panels[0], x, y, "MAML as published", color="k", marker="x", linestyle="")
     panels[1].legend(*panels[0].get_legend_handles_labels(), frameon=False, loc="upper right")
 
     what = "error after a step on 10 points"
-    claims = reporting.margins(results, columns["10 points, step 1"], RANKING, what, lower=True)
+    reporting.margins(page, columns["10 points, step 1"], RANKING, what, lower=True)
     for step, value in PUBLISHED.items() if results.scale == "thesis" else ():
         id = f"sinusoid-maml-step-{step}-as-published"
         text = f"MAML's error on 5 points at step {step} is below the published {value}"
-        claims += reporting.level(id, text, columns[f"5 points, step {step}"], MAML, below=value)
-    return Findings(figure, claims, [reporting.table(results, columns)])
+        page.claim(id, text, columns[f"5 points, step {step}"].get(MAML), below=value)
+    reporting.table(page, columns)

@@ -3,9 +3,8 @@
 from reference.continual import metrics
 from reference.continual.baselines import FineTuning, Joint
 from reference.continual.mbpa import MbPA
-from reference.experiments.claims import Findings
 from reference.experiments.continual import images, reporting, sequences
-from reference.experiments.study import Method, Results, Scaled, Widths
+from reference.experiments.study import Method, Page, Results, Scaled, Widths
 
 ABLATIONS: dict[str, dict[str, object]] = {
     "Replay alone": {"local_steps": 0},
@@ -30,20 +29,20 @@ DEPARTURES = ["images and an MLP for text and BERT"]
 STUDY = reporting.study("stream", sequences.run, COMMON, METHODS, DEPARTURES)
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     full = results.at(FULL)
     caption = (
         f"One pass over {images.describe(results.common['data'])}, a few classes at a time, with "
         f"no task given. An MLP stands in for BERT. {full['replay_size']} examples are replayed "
         f"for every {full['replay_every']:,}."
     )
-    figure, (axes,) = reporting.panels(results, "MbPA++ and its ablations", caption, 1, 8)
+    axes = reporting.panels(page, "MbPA++ and its ablations", caption, 1, 8)
     curves = results.each("scores", reporting.so_far)
-    reporting.by_task(axes, results, curves, "Accuracy on all classes so far")
+    reporting.by_task(page, axes, curves, "Accuracy on all classes so far")
     axes.set(ylim=(0, 1.02))
     final = results.each("scores", metrics.average_accuracy)
     labels = [f"{method}: {runs.mean():.1%}" for method, runs in final.items()]
     axes.legend(axes.lines, labels, frameon=False, loc="lower left", ncols=2, fontsize=9)
     pairs = [("MbPA++", rival) for rival in ("Fine-tuning", *ABLATIONS)]
-    claims = reporting.margins(results, final, pairs, "average accuracy after one pass")
-    return Findings(figure, claims, [reporting.table(results, reporting.four_metrics(results))])
+    reporting.margins(page, final, pairs, "average accuracy after one pass")
+    reporting.table(page, reporting.four_metrics(results))

@@ -3,9 +3,8 @@
 import numpy as np
 
 from reference.experiments import drawing
-from reference.experiments.claims import Findings
 from reference.experiments.continual import reporting, waves
-from reference.experiments.study import Method, Results, Scaled, Widths
+from reference.experiments.study import Method, Page, Results, Scaled, Widths
 
 COMMON = {
     "widths": Widths((8,), (64, 64, 128), (300,) * 6),
@@ -24,7 +23,7 @@ DEPARTURES = ["a shallower network, a linear head and shorter trajectories"]
 STUDY = reporting.study("waves", waves.run, COMMON, METHODS, DEPARTURES)
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     common = results.common
     caption = (
         f"An encoder of widths {tuple(common['widths'])} is trained for {common['iterations']:,} "
@@ -32,21 +31,20 @@ def report(results: Results) -> Findings:
         "batches of 8 each, at its best rate; dashed, the same samples shuffled."
     )
     title = "OML's 2019 objective on incremental sine waves"
-    figure, (left, right) = reporting.panels(results, title, caption)
+    left, right = reporting.panels(page, title, caption)
     curves = results.each("errors", lambda errors: reporting.so_far(errors[:, 1:]))
-    reporting.by_task(left, results, curves, "Mean squared error on the waves so far")
+    reporting.by_task(page, left, curves, "Mean squared error on the waves so far")
     shuffled = results.each("shuffled", lambda errors: errors[:, -1].mean(axis=1))
     for method, errors in shuffled.items():
         style = {"color": results.colour(method), "linestyle": "--", "linewidth": 1}
         drawing.level(left, errors.mean(), f"{method}, shuffled", **style)
     left.set_ylim(bottom=0)
-    sparser, columns = reporting.sparsity(right, results, "waves-oml-2019-is-sparser")
 
-    final = {method: curve[:, -1] for method, curve in curves.items()}
+    final = curves.column(-1)
     pair = [("OML-2019", "Pre-training")]
-    claims = reporting.margins(results, final, pair, "error after ten waves in a row", lower=True)
+    reporting.margins(page, final, pair, "error after ten waves in a row", lower=True)
     negated = results.each("errors", np.negative)
     scored = {method: {"scores": x[:, 1:], "untrained": x[:, 0]} for method, x in negated.items()}
-    columns = {"error, in a row": final, "error, shuffled": shuffled} | columns
-    columns |= reporting.four_metrics(scored, "negated error")
-    return Findings(figure, claims + sparser, [reporting.table(results, columns)])
+    columns = {"error, in a row": final, "error, shuffled": shuffled}
+    columns |= reporting.sparsity(page, right, "waves-oml-2019-is-sparser")
+    reporting.table(page, columns | reporting.four_metrics(scored, "negated error"))

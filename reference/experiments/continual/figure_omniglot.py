@@ -5,11 +5,10 @@ import sys
 import numpy as np
 
 from reference.continual import image_sets
-from reference.experiments.claims import Findings
 from reference.experiments.continual import characters, omniglot, reporting
 from reference.experiments.engine.jobs import Settings
 from reference.experiments.engine.options import Options
-from reference.experiments.study import Method, Results, Scaled, Size, Widths
+from reference.experiments.study import Method, Page, Results, Scaled, Size, Widths
 
 OML, PRETRAINING, RANDOM = "OML-2019", "Pre-training", "Random"
 
@@ -45,7 +44,7 @@ DEPARTURES = (
 STUDY = reporting.study("omniglot", characters.run, COMMON, METHODS, DEPARTURES, Scaled(1, 6, 3))
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     common = results.common
     official = common["data"]["digest"] == omniglot.OFFICIAL
     images = "Omniglot" if official else "Characters in Omniglot's format"
@@ -57,30 +56,30 @@ def report(results: Results) -> Findings:
         f"for {common['steps']:,} steps and frozen. A linear head then meets unseen classes in "
         "order, 15 images each, and is tested on the other 5."
     )
-    figure, (left, right) = reporting.panels(results, "Split-Omniglot", caption)
+    left, right = reporting.panels(page, "Split-Omniglot", caption)
     classes = int(next(iter(results.values()))["classes"][0])
-    reporting.bands(left, results, results.each("accuracy"), characters.counts(classes), marker=".")
+    page.bands(left, results.each("accuracy"), characters.counts(classes), marker=".")
     left.set(xlabel="Classes learned", ylabel="Test accuracy on all classes so far", ylim=(0, 1))
-    sparser, columns = reporting.sparsity(right, results, "omniglot-sparser")
-    right.set_ylim(0, 1.02)
 
-    final = reporting.column(results, "accuracy", -1)
+    final = results.each("accuracy").column(-1)
     what = f"accuracy after {classes} characters in a row"
-    claims = reporting.margins(results, final, [(OML, PRETRAINING), (OML, RANDOM)], what)
+    reporting.margins(page, final, [(OML, PRETRAINING), (OML, RANDOM)], what)
     lost = results.each("fast", lambda x: x[:, 1] - x[:, 0])
     text = f"A fast head loses less to the order on {OML}'s features than on pre-training's"
-    claims += reporting.compare("omniglot-forgets-less", text, lost, PRETRAINING, OML, above=0)
-    claims += sparser
+    page.claim("omniglot-forgets-less", text, lost.minus(PRETRAINING, OML), above=0)
+    columns = reporting.sparsity(page, right, "omniglot-sparser")
+    right.set_ylim(0, 1.02)
     if official and classes == 200:
         text = f"{OML} scores over 0.70 after 200 Omniglot characters in a row (the paper: 0.60)"
-        claims += reporting.level("omniglot-200", text, final, OML, above=0.7)
+        page.claim("omniglot-200", text, final.get(OML), above=0.7)
+    fast, rates = results.each("fast"), results.each("head_rates", np.log10)
     heads = {
         "accuracy at the end": final,
-        "log₁₀ rate": results.each("head_rates", lambda x: np.log10(x[:, 0])),
-        "fast head, in order": reporting.column(results, "fast", 0),
-        "fast head, shuffled": reporting.column(results, "fast", 1),
-        "log₁₀ fast rate": results.each("head_rates", lambda x: np.log10(x[:, 1])),
+        "log₁₀ rate": rates.column(0),
+        "fast head, in order": fast.column(0),
+        "fast head, shuffled": fast.column(1),
+        "log₁₀ fast rate": rates.column(1),
         "the authors' head": results.each("authors"),
-        "log₁₀ its rate": results.each("head_rates", lambda x: np.log10(x[:, 2])),
+        "log₁₀ its rate": rates.column(2),
     }
-    return Findings(figure, claims, [reporting.table(results, heads | columns)])
+    reporting.table(page, heads | columns)

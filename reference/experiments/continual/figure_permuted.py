@@ -5,9 +5,8 @@ from reference.continual.baselines import FineTuning, Joint
 from reference.continual.ewc import EWC
 from reference.continual.gem import GEM
 from reference.experiments import drawing
-from reference.experiments.claims import Findings
 from reference.experiments.continual import images, reporting, sequences
-from reference.experiments.study import Method, Results, Scaled, Widths
+from reference.experiments.study import Method, Page, Results, Scaled, Widths
 
 PUBLISHED = {"Fine-tuning": 0.60, "GEM": 0.83}
 RANKING = ("GEM", "Fine-tuning"), ("EWC", "Fine-tuning"), ("GEM", "EWC"), ("Joint", "Fine-tuning")
@@ -29,23 +28,23 @@ SEEDS = Scaled(1, 20, 3)
 STUDY = reporting.study("permuted", sequences.run, COMMON, METHODS, (), SEEDS, 3, uneven=True)
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     source = results.common["data"]
     caption = (
         f"Permutations of {images.describe(source)}: one pass over at most 1,000 images a task, "
         f"one head, a {drawing.network(results.common['widths'])} MLP and plain descent. Joint "
         "training makes five passes."
     )
-    figure, (left, right) = reporting.panels(results, "Permuted images", caption, sharey=True)
-    reporting.by_task(left, results, results.each("scores", reporting.so_far), "Accuracy")
-    reporting.by_task(right, results, reporting.column(results, "scores", 0), "")
+    left, right = reporting.panels(page, "Permuted images", caption, sharey=True)
+    reporting.by_task(page, left, results.each("scores", reporting.so_far), "Accuracy")
+    reporting.by_task(page, right, results.each("scores").column(0), "")
     left.set(title="On all tasks so far", ylim=(0, 1))
     right.set(title="On the first task")
     left.legend(frameon=False, loc="lower left")
 
     final = results.each("scores", metrics.average_accuracy)
-    claims = reporting.margins(results, final, RANKING, "average accuracy on permuted images")
+    reporting.margins(page, final, RANKING, "average accuracy on permuted images")
     if results.scale == "thesis" and source["digest"] == images.MNIST:
         for method, value in PUBLISHED.items():
-            claims += reporting.as_published(results.name, final, method, value, "permuted MNIST")
-    return Findings(figure, claims, [reporting.table(results, reporting.four_metrics(results))])
+            reporting.as_published(page, final, method, value, "permuted MNIST")
+    reporting.table(page, reporting.four_metrics(results))

@@ -1,10 +1,8 @@
 """Does descent lose plasticity, and does generate-and-test help (Javed 2020, Section 6.1.1)?"""
 
-import numpy as np
-
-from reference.experiments.claims import Findings, slug
+from reference.experiments.claims import slug
 from reference.experiments.continual import reporting, slow_bits
-from reference.experiments.study import Method, Results, Scaled, Widths
+from reference.experiments.study import Method, Page, Results, Scaled, Widths
 
 DESCENT, FAST = "Descent", "Descent at 0.01"
 ALONE, BOTH, CONTINUAL = "Generate-and-test", "Generate-and-test with descent", "Continual backprop"
@@ -35,26 +33,26 @@ DEPARTURES = ["tuned rates for descent, and two kinds of generate-and-test besid
 STUDY = reporting.study("slow bits", slow_bits.run, COMMON, METHODS, DEPARTURES, seeds=1)
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     stretches, steps = results.common["stretches"], results.common["steps"]
     caption = (
         f"Slowly Changing Regression: a bit flips every {steps:,} steps, and the learner has "
         f"{results.common['width']} ReLUs. Each seed has {slow_bits.RUNS} runs."
     )
-    figure, (left, right) = reporting.panels(results, "Loss of plasticity", caption, width=12)
+    left, right = reporting.panels(page, "Loss of plasticity", caption, width=12)
     errors, dead = (
         results.each(of, lambda x: x.reshape(-1, POINTS, stretches // POINTS).mean(2))
         for of in ("error", "dead")
     )
-    reporting.over_time(left, results, errors, stretches * steps, "Mean squared error")
-    reporting.over_time(right, results, dead, stretches * steps, "Share of units dead")
+    reporting.over_time(page, left, errors, stretches * steps, "Mean squared error")
+    reporting.over_time(page, right, dead, stretches * steps, "Share of units dead")
 
-    early, late = ({m: x[:, part].mean(1) for m, x in errors.items()} for part in np.s_[:2, -2:])
-    claims = reporting.margins(results, late, RANKING, "error over the last fifth", lower=True)
+    early, late = errors.map(lambda x: x[:, :2].mean(1)), errors.map(lambda x: x[:, -2:].mean(1))
+    reporting.margins(page, late, RANKING, "error over the last fifth", lower=True)
     rise = {method: late[method] - early[method] for method in results}
     for method in DESCENT, FAST:
         text = f"{method} loses plasticity (its error's rise from the first fifth to the last)"
-        claims += reporting.level(slug(f"slow bits {method} worsens"), text, rise, method, above=0)
+        page.claim(slug(f"slow bits {method} worsens"), text, rise.get(method), above=0)
     columns = {"error, first fifth": early, "last fifth": late}
-    columns["share dead at the end"] = {method: shares[:, -1] for method, shares in dead.items()}
-    return Findings(figure, claims, [reporting.table(results, columns)])
+    columns["share dead at the end"] = dead.column(-1)
+    reporting.table(page, columns)

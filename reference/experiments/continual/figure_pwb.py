@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from reference.experiments.claims import Deviations, Findings, claim
+from reference.experiments.claims import Deviations
 from reference.experiments.continual import coloured, images, reporting
-from reference.experiments.study import Method, Results, Scaled, Widths
+from reference.experiments.study import Method, Page, Results, Scaled, Widths
 
 PWB, GRADIENT, BY_LOSS = "PwB", "Gradient proposals", "Random (judged by loss)"
 METHODS = {
@@ -29,34 +29,34 @@ STUDY = reporting.study(
 )
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     proposals = results.common["rounds"]
     caption = (
         f"Red or green copies of {images.describe(results.common['data'])}. Chance is 0.5, and "
         "shape alone can score 0.75. Proposals are judged by the variance of the head's weights, "
         "unless by loss."
     )
-    figure, panels = reporting.panels(results, "Coloured digits", caption, sharey=True)
+    panels = reporting.panels(page, "Coloured digits", caption, sharey=True)
     x, columns = np.linspace(0, proposals, 1 + coloured.TESTS), {}
     for i, colours in enumerate(("colours as in training", "colours reversed")):
-        curves = reporting.column(results, "accuracy", i)
-        reporting.bands(panels[i], results, curves, x)
+        curves = results.each("accuracy").column(i)
+        page.bands(panels[i], curves, x)
         panels[i].set(title=colours.capitalize(), xlabel="Proposals for the convolution")
-        columns[colours] = {method: runs[:, -1] for method, runs in curves.items()}
+        columns[colours] = curves.column(-1)
     panels[0].set(ylabel="Test accuracy", ylim=(0, 1))
     panels[0].legend(frameon=False, loc="lower left", fontsize=9)
 
     final = columns["colours reversed"]
     pairs = [(PWB, rival) for rival in METHODS if rival != PWB]
-    found = reporting.margins(results, final, pairs, "accuracy with the colours reversed")
-    claims = [replace(each, id=IDS.get(each.id, each.id)) for each in found]
+    reporting.margins(page, final, pairs, "accuracy with the colours reversed")
+    page.claims = [replace(each, id=IDS.get(each.id, each.id)) for each in page.claims]
     if PWB in results:
         text = "PwB goes by shape (its accuracy with the colours reversed)"
-        claims.append(claim("colours-pwb-uses-shape", text, final[PWB], above=0.5))
+        page.claim("colours-pwb-uses-shape", text, final[PWB], above=0.5)
         gradient, random = results[PWB]["to_colour"].T
         text = "On PwB's path, most gradient proposals go for the colour (their share)"
-        claims.append(claim("colours-gradients-exploit", text, gradient, above=0.5))
+        page.claim("colours-gradients-exploit", text, gradient, above=0.5)
         text = "Gradient proposals go for the colour more often than random ones (the margin)"
-        claims.append(claim("colours-gradients-exploit-more", text, gradient - random, above=0))
-    fewer = Deviations(shortfalls=(f"{proposals:,} of 4,000 proposals",))
-    return Findings(figure, claims, [reporting.table(results, columns)], fewer)
+        page.claim("colours-gradients-exploit-more", text, gradient - random, above=0)
+    page.deviations = Deviations(shortfalls=(f"{proposals:,} of 4,000 proposals",))
+    reporting.table(page, columns)

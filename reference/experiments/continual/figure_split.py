@@ -1,5 +1,7 @@
 """Split images, with the task given at test time and without, as in Hsu et al. 2018."""
 
+from dataclasses import replace
+
 from reference.continual import metrics
 from reference.continual.baselines import FineTuning, Joint
 from reference.continual.ewc import EWC
@@ -8,9 +10,9 @@ from reference.continual.generative_replay import GenerativeReplay
 from reference.continual.lwf import LwF
 from reference.continual.rehearsal import Rehearsal
 from reference.experiments import drawing
-from reference.experiments.claims import Claim, Findings, slug
+from reference.experiments.claims import slug
 from reference.experiments.continual import images, reporting, sequences
-from reference.experiments.study import Method, Results, Scaled, Widths
+from reference.experiments.study import Method, Page, Results, Scaled, Widths
 
 REPLAY = "Rehearsal", "Generative replay"
 RANKING = {
@@ -73,7 +75,7 @@ SEEDS = Scaled(1, 12, 3)
 STUDY = reporting.study("split", sequences.run, COMMON, METHODS, DEPARTURES, SEEDS, 2, uneven=True)
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     common = results.common
     longer = "".join(
         f", or {runs.settings['epochs']} for class-incremental {name}"
@@ -85,29 +87,26 @@ def report(results: Results) -> Findings:
         f"{drawing.network(common['widths'])} MLP. Epochs a task: {common['epochs']}{longer}. "
         "GEM uses plain descent and the others Adam."
     )
-    figure, panels = reporting.panels(results, "Split images", caption)
-    claims, tables = [], []
+    panels = reporting.panels(page, "Split images", caption)
     for axes, scenario in zip(panels, RANKING, strict=True):
-        part = results.within(scenario)
-        curves = part.each("scores", reporting.so_far)
-        reporting.by_task(axes, part, curves, "Accuracy on all tasks so far")
+        part = replace(page, results=results.within(scenario))  # It adds to the same lists.
+        scores = part.results.each("scores")
+        reporting.by_task(part, axes, scores.map(reporting.so_far), "Accuracy on all tasks so far")
         axes.set(title=f"{scenario.capitalize()}-incremental")
-        final = part.each("scores", metrics.average_accuracy)
+        final = scores.map(metrics.average_accuracy)
         what = f"{scenario}-incremental accuracy on split images"
-        claims += reporting.margins(part, final, RANKING[scenario], what)
+        reporting.margins(part, final, RANKING[scenario], what)
         if results.scale == "thesis" and common["data"]["digest"] == images.MNIST:
-            claims += _levels(scenario, final)
-        tables.append(reporting.table(part, reporting.four_metrics(part)))
+            _claim_levels(part, scenario, final)
+        reporting.table(part, reporting.four_metrics(part.results))
     panels[0].legend(frameon=False, loc="lower left")
-    return Findings(figure, claims, tables)
 
 
-def _levels(scenario: str, final: reporting.Values) -> list[Claim]:
-    name, on, claims = f"split {scenario}", f"{scenario}-incremental split MNIST", []
+def _claim_levels(page: Page, scenario: str, final: reporting.Values) -> None:
+    on = f"{scenario}-incremental split MNIST"
     for method, value in PUBLISHED[scenario].items():
         if method in REPLAY:
             text = f"{method} is above 0.88 on {on} (published: {value})"
-            claims += reporting.level(slug(f"{name} {method}"), text, final, method, above=0.88)
+            page.claim(slug(f"split {scenario} {method}"), text, final.get(method), above=0.88)
         else:
-            claims += reporting.as_published(name, final, method, value, on)
-    return claims
+            reporting.as_published(page, final, method, value, on)

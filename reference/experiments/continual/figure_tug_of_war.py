@@ -3,9 +3,8 @@
 import numpy as np
 
 from reference.experiments import drawing
-from reference.experiments.claims import Findings, claim
 from reference.experiments.continual import tug_of_war
-from reference.experiments.study import Method, Problem, Results, Scaled, Study
+from reference.experiments.study import Method, Page, Problem, Results, Scaled, Study
 
 STEPS = 400
 ARROWS_AT = 4, 12, 40
@@ -15,16 +14,14 @@ PROBLEM = Problem("tug", tug_of_war.run, {"steps": STEPS}, Scaled(1, 5, 20))
 STUDY = Study(PROBLEM, {"Tug of war": Method()}, ["a run of what the paper only sketches"])
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     (result,) = results.values()
     caption = (
         "Stochastic descent of a line y = w x + b on the left half of a parabola (task 1, blue) "
         "and the right half (task 2, orange). Contours are each task's loss, and arrows its "
         "negative gradient on that step's batch. The first seed's path runs from circle to star."
     )
-    figure, (panels,) = drawing.new_figure(
-        "The tug of war", caption, columns=3, size=(12, 5), sharey=True
-    )
+    panels = page.panels("The tug of war", caption, 1, 3, size=(12, 5), sharey=True)
     for phase, (axes, title) in enumerate(zip(panels, PHASES, strict=True)):
         path, pulls = result["paths"][0, phase], result["pulls"][0, phase]
         for task, colour in enumerate(COLOURS):
@@ -42,12 +39,9 @@ def report(results: Results) -> Findings:
     first, second, both = result["losses"].swapaxes(0, 1)
     one, two = result["pulls"][:, 2, STEPS // 2 :].mean(axis=1).swapaxes(0, 1)
     cosine = np.vecdot(one, two) / np.sqrt(np.vecdot(one, one) * np.vecdot(two, two))
-    claims = [
-        claim("tug-fine-tuning-forgets", "Fine-tuning on task 2 raises task 1's loss (the rise)",
-              second[:, 0] - first[:, 0], above=0),
-        claim("tug-joint-is-better", "Joint training ends with the lower mean loss (the margin)",
-              (second - both).mean(axis=1), above=0),
-        claim("tug-gradients-oppose", "In joint training the tasks end up pulling opposite ways "
-              "(the cosine of their mean gradients)", cosine, below=-0.9),
-    ]  # fmt: skip
-    return Findings(figure, claims)
+    text = "Fine-tuning on task 2 raises task 1's loss (the rise)"
+    page.claim("tug-fine-tuning-forgets", text, second[:, 0] - first[:, 0], above=0)
+    text = "Joint training ends with the lower mean loss (the margin)"
+    page.claim("tug-joint-is-better", text, (second - both).mean(axis=1), above=0)
+    text = "In joint training the tasks end up pulling opposite ways (the cosine of their mean"
+    page.claim("tug-gradients-oppose", f"{text} gradients)", cosine, below=-0.9)

@@ -1,16 +1,16 @@
 """How a problem's runs are drawn and scored, so that a sweep or a user's class can be too."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from reference.backend import Array
-from reference.experiments.claims import TINY, Findings, adapted, claim, mean, summary, table
+from reference.experiments.claims import TINY, adapted, mean, summary
 from reference.experiments.engine import measures
 from reference.experiments.engine.jobs import State
-from reference.experiments.study import Results
+from reference.experiments.study import Page, Results
 
 NEW_METHOD = adapted("a method that the thesis does not have")
 
@@ -48,19 +48,18 @@ class Benchmark:
     def difference_name(self, other: str) -> str:
         return f"paired {'ratio to' if self.log else 'difference from'} {other}"
 
-    def compared(self, figure: str, results: Results, findings: Findings) -> Findings:
-        """The findings, with a claim and a row for each user's class against the first host."""
-        baseline, claims, rows = next(iter(results.study.hosts)), list(findings.claims), []
+    def compare(self, figure: str, results: Results, page: Page) -> None:
+        """Add a claim and a row for each user's class, against the first host."""
+        baseline, rows = next(iter(results.study.hosts)), []
         for name in results.guests if baseline in results else ():
+            final = self.final(results[name])
             change = self.difference(results[name], results[baseline])
             text = f"{name} ends lower than {baseline} (the {self.difference_name('it')})"
             id = f"own-{figure}-{name}-beats-oml"
-            beats = claim(id, text, change, below=int(self.log), log=self.log)
-            claims.append(beats.under(NEW_METHOD))
-            rows.append(
-                (name, *(summary(x, self.log) for x in (self.final(results[name]), change)))
-            )
-        header = "your method", self.final_name.lower(), self.difference_name(baseline)
-        hint = f"Add {baseline} to `--methods` to compare your methods with it."
-        note = [table(header, rows) if rows else hint] * bool(results.guests)
-        return replace(findings, claims=claims, notes=[*findings.notes, *note])
+            page.claim(id, text, change, NEW_METHOD, below=int(self.log), log=self.log)
+            rows.append([name, *(summary(x, self.log) for x in (final, change))])
+        if rows:
+            header = "your method", self.final_name.lower(), self.difference_name(baseline)
+            page.table(header, rows)
+        elif results.guests:
+            page.notes.append(f"Add {baseline} to `--methods` to compare your methods with it.")

@@ -4,14 +4,8 @@ import difflib
 import importlib
 import pkgutil
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from types import ModuleType
-
-from reference.experiments.claims import Findings
-from reference.experiments.engine import sweep
-from reference.experiments.engine.benchmark import NEW_METHOD
-from reference.experiments.engine.record import Record
-from reference.experiments.study import Results
 
 GROUPS = ("thesis", "continual", "beyond")
 WITH_ANY_STREAM = "figure_4_3"
@@ -39,19 +33,6 @@ class Figure:
         return importlib.import_module(
             f"reference.experiments.{self.group}.{'own_stream' if self.stream else self.base}"
         )
-
-    def findings(self, record: Record) -> Findings:
-        """The drawing and the claims, from the record alone."""
-        study, benchmark = self.module.STUDY, getattr(self.module, "BENCHMARK", None)
-        if self.sweep and benchmark:
-            return sweep.report(study, benchmark, record)
-        results = Results(study, record)
-        findings: Findings = self.module.report(results)
-        if benchmark:
-            number = self.base.removeprefix("figure_").replace("_", ".")
-            findings = benchmark.compared(f"{number}-{self.stream}".strip("-"), results, findings)
-        deviations = results.deviations() | findings.deviations
-        return replace(findings, deviations=deviations if results.ours else deviations | NEW_METHOD)
 
 
 def groups() -> dict[str, str]:

@@ -12,12 +12,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 
 from reference.experiments import drawing
-from reference.experiments.claims import Findings, adapted, mean, summary, table
+from reference.experiments.claims import adapted, mean, summary
 from reference.experiments.engine.benchmark import Benchmark
 from reference.experiments.engine.jobs import State
 from reference.experiments.engine.plan import Plan
 from reference.experiments.engine.record import Record
-from reference.experiments.study import Results, Study
+from reference.experiments.study import Page, Results, Study
 
 COLUMNS = 3
 MARKERS = "os^vD"
@@ -40,42 +40,42 @@ def derived(plan: Plan) -> Study:
     return replace(plan.study, methods=methods, probes={})
 
 
-def report(study: Study, bench: Benchmark, record: Record) -> Findings:
+def report(study: Study, bench: Benchmark, record: Record) -> Page:
     """A panel of curves for each method, and one of the final loss against the value."""
     (setting, *values), plain = record.sweep, {}
     swept: dict[str, dict[str, State]] = defaultdict(dict)
     for key, runs in record.evened().runs.items():
-        i, name = key.split("/")
-        swept[name][values[int(i)]], plain[name] = runs.arrays[""], runs
-    results = Results(study, replace(record, runs=plain))
+        place, name = key.split("/")
+        swept[name][values[int(place)]], plain[name] = runs.arrays[""], runs
+    results, what = Results(study, replace(record, runs=plain)), f"a sweep of {setting}"
     given = "".join(f", with `{x}`" for x in record.options if x.startswith("--set "))
     caption = (
         f"{bench.sizes(results)} The other settings are as in the ordinary figure{given}, and are "
         f"not tuned again. Means are {'geometric' if bench.log else 'arithmetic'}; bands and bars "
         "are 95% t intervals."
     )
-    n_panels, what = len(swept) + 1, f"a sweep of {setting}"
+    page, n_panels = Page(results, deviations=adapted(what)), len(swept) + 1
     shape = ceil(n_panels / COLUMNS), min(n_panels, COLUMNS) - (n_panels == 4)
     size = 4.5 * shape[1], 3.4 * shape[0] + 1
-    figure, grid = drawing.new_figure(f"{bench.problem}: {what}", caption, *shape, size)
-    last, rows = grid.flat[len(swept)], []
-    for axes, (name, curves) in zip(grid.flat, swept.items(), strict=False):
+    panels, rows = page.panels(f"{bench.problem}: {what}", caption, *shape, size=size).flat, []
+    for i, (name, curves) in enumerate(swept.items()):
         # The ring's names for OML say what k is, which a sweep of k would contradict.
         label = name.replace("OML-k", "OML tuned at k = ") if setting == "k" else name
-        _draw_curves(axes, bench, record, label, curves)
-        _draw_finals(last, bench, record, label, curves, results.colour(name), results.line(name))
+        _draw_curves(panels[i], bench, record, label, curves)
+        style = results.colour(name), results.line(name)
+        _draw_finals(panels[len(swept)], bench, record, label, curves, *style)
         for value, curve in curves.items():
             losses = bench.final(curve), bench.difference(curve, next(iter(curves.values())))
             diverged = (curve["diverged_at"] >= 0).sum() if "diverged_at" in curve else ""
             cells = [summary(loss, bench.log) for loss in losses]
             rows.append((label, f"{setting}={value}", *cells, diverged))
-    _finish(last, bench, record)
-    for axes in grid.flat[n_panels:]:
+    _finish(panels[len(swept)], bench, record)
+    for axes in panels[n_panels:]:
         axes.set_visible(False)
+    page.notes.append(f"**Protocol:** {page.deviations.protocol()}. {caption}")
     change = bench.difference_name("the method's first row")
-    header = "method", "setting", bench.final_name.lower(), change, "runs that diverged"
-    notes = f"**Protocol:** {adapted(what).protocol()}. {caption}", table(header, rows)
-    return Findings(figure, [], notes, adapted(what))
+    page.table(("method", "setting", bench.final_name.lower(), change, "runs that diverged"), rows)
+    return page
 
 
 def _draw_curves(axes: Axes, bench: Benchmark, record: Record, name: str, curves: Curves) -> None:

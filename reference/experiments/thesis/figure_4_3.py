@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 
 from reference.backend import Array
 from reference.experiments import drawing
-from reference.experiments.claims import Claim, Deviations, Findings, claim, summary, table
+from reference.experiments.claims import Claim, Deviations, claim
 from reference.experiments.engine import measures
 from reference.experiments.engine.benchmark import Benchmark
 from reference.experiments.engine.jobs import State
-from reference.experiments.study import Results, Study
+from reference.experiments.study import Page, Results, Study
 from reference.experiments.thesis import as_written, sine
 from reference.experiments.thesis.sine import FILTER
 
@@ -59,7 +59,7 @@ BENCHMARK = Benchmark(
 )
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     filter_loss = measures.late_mean(results[FILTER], share=1)
     span = drawing.count(measures.length(results[FILTER]))
     caption = (
@@ -67,17 +67,16 @@ def report(results: Results) -> Findings:
         f"first {span} steps of the same streams. The lower bound is for a predictor that is told "
         "of every replacement."
     )
-    figure, ((axes,),) = drawing.new_figure("Figure 4.3: Online Sine Regression", caption)
+    axes = page.panels("Figure 4.3: Online Sine Regression", caption)
     draw(axes, results)
-    level = np.outer(filter_loss, [1, 1])
-    drawing.band(axes, np.array(axes.get_xlim()), level, FILTER, results.colour(FILTER))
+    page.bands(axes, {FILTER: np.outer(filter_loss, [1, 1])}, axes.get_xlim())
     bound = sine.draw_lower_bound(axes, results)
     axes.set_ylim(BENCHMARK.limits)
     BENCHMARK.make_room(axes, (results[name] for name in results.guests))
     axes.legend(frameon=False, ncols=3, loc="upper right")
-    best = (FILTER, span, "", summary(filter_loss), ""), ("Lower bound", "", "", f"{bound:.3g}", "")
-    notes = [table(HEADER, [*rows(results), *best])]
-    return Findings(figure, claims_on(results, results.deviations()), notes)
+    best = (FILTER, span, "", filter_loss, ""), ("Lower bound", "", "", f"{bound:.3g}", "")
+    page.table(HEADER, [*rows(results), *best])
+    page.claims += claims_on(results, results.deviations())
 
 
 def how_drawn(results: Results) -> str:
@@ -99,14 +98,14 @@ def draw(axes: Axes, results: Results, log: bool = False) -> None:
     axes.set(ylabel=BENCHMARK.curve_name, xlim=(0, measures.length(longest)))
 
 
-def rows(results: Results) -> list[tuple[str, ...]]:
+def rows(results: Results) -> list[tuple[object, ...]]:
     """Each learner's losses after each number of steps at which one of them stops."""
     lengths = {name: results.runs[name].steps for name in (*results.ours, *results.guests)}
-    found = []
+    found: list[tuple[object, ...]] = []
     for steps in sorted(set(lengths.values())):
         for name in (name for name in lengths if lengths[name] >= steps):
             curves, settings = measures.until(results[name], steps), results.runs[name]
-            losses = [summary(measures.late_mean(curves, share=share)) for share in (0.1, 1)]
+            losses = [measures.late_mean(curves, share=share) for share in (0.1, 1)]
             found.append((name, drawing.count(steps), *losses, as_written.describe(settings)))
     return found
 

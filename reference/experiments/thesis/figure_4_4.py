@@ -12,20 +12,11 @@ from matplotlib.ticker import MaxNLocator
 
 from reference.backend import Array
 from reference.experiments import drawing
-from reference.experiments.claims import (
-    FEWEST_RUNS,
-    Claim,
-    Findings,
-    adapted,
-    claim,
-    crossed_interval,
-    summary,
-    table,
-)
+from reference.experiments.claims import FEWEST_RUNS, adapted, crossed_interval, summary
 from reference.experiments.engine.benchmark import NEW_METHOD
 from reference.experiments.engine.jobs import Settings, State
 from reference.experiments.engine.plan import FIRST_TUNING_SEED
-from reference.experiments.study import Grid, Probe, Results, Scaled, Study
+from reference.experiments.study import ByMethod, Grid, Page, Probe, Results, Scaled, Study
 from reference.experiments.thesis import sine, sine_runs
 from reference.experiments.thesis.as_written import RATES
 
@@ -37,6 +28,7 @@ MORE_RATES: Grid = {"rate": (3, 1, 0.3, 0.1, 3e-2, 1e-2, 3e-3, 1e-3, 3e-4, 1e-4,
 
 FINAL, LEARNING = "interference", "interference-learning"
 TITLES = {FINAL: "Tuned for the final error", LEARNING: "Tuned to learn (adapted)"}
+TO_LEARN = adapted("a head tuned to learn each function, with rates outside Table 4.2")
 STAGES = {"fresh": "just after learning", "final": "at the end"}
 LITTLE = 0.2
 """A head forgets little if it loses less than this share of what it had learned."""
@@ -63,7 +55,7 @@ PROBES = {
 STUDY = Study(sine.PROBLEM, sine.REPRESENTATIONS, probes=PROBES, hosts=sine.METHODS)
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     errors = {tuning: results.probed(tuning) for tuning in TITLES}
     zero = next(iter(errors[FINAL].values()))["zero"]
     largest = sine_runs.largest_entry(results.common["widths"][-1])
@@ -73,44 +65,41 @@ def report(results: Results) -> Findings:
         "shows the top right. Bands are 95% t intervals over both networks and sets."
     )
     title = "Figure 4.4: one pass over the functions"
-    figure, grid = drawing.new_figure(title, caption, 2, 2, (9, 6.4), sharex=True, sharey="row")
+    grid = page.panels(title, caption, 2, 2, size=(9, 6.4), sharex=True, sharey="row")
     colours = {name: results.colour(name) for name in results}
     for row, tuning in zip(grid, TITLES, strict=True):
         for axes, (stage, when) in zip(row, STAGES.items(), strict=True):
-            draw(axes, {name: x[stage] for name, x in errors[tuning].items()}, zero.mean(), colours)
+            draw(axes, errors[tuning].each(stage), zero.mean(), colours)
             axes.set_title(f"{TITLES[tuning]}: {when}", fontsize=10)
         row[0].set_ylabel("Test squared error")
     for axes in grid[-1]:
         axes.set_xlabel("Function id, in the order seen")
     grid[0, 0].legend(frameon=False, ncols=2, loc="upper left", fontsize=9)
 
-    rows = [
-        (
-            TITLES[tuning],
-            name,
-            *(summary(error[stage].mean(axis=2)) for stage in STAGES),
-            summary(forgotten(error)),
-            _settings(results.runs[name].tuned[tuning]),
-        )
-        for tuning in TITLES
-        for name, error in errors[tuning].items()
-    ]
-    converged = {name: x["error"] for name, x in results.probed("linear").items()}
+    rows = []
+    for tuning in TITLES:
+        for name, error in errors[tuning].items():
+            means = [error[stage].mean(axis=2) for stage in STAGES]
+            settings = _settings(results.runs[name].tuned[tuning])
+            rows.append((TITLES[tuning], name, *means, forgotten(error), settings))
+    page.table(("head", "features", *STAGES.values(), "share forgotten", "settings"), rows)
+    page.notes.append(f"Predicting 0 has an error of {zero.mean():.3g}.")
+    converged = results.probed("linear").each("error")
     probed = [(name, summary(error, log=True)) for name, error in converged.items()]
-    notes = (
-        table(("head", "features", *STAGES.values(), "share forgotten", "settings"), rows),
-        f"Predicting 0 has an error of {zero.mean():.3g}.",
-        table(("features", "test error of a converged linear probe"), probed),
-    )
-    ours = {tuning: {name: errors[tuning][name] for name in results.ours} for tuning in TITLES}
-    learning = adapted("a head tuned to learn each function, with rates outside Table 4.2")
-    claims = [
-        *(learns(name, error) for name, error in ours[FINAL].items()),
-        *_claims(FINAL, ours[FINAL]),
-        *(each.under(learning) for each in _claims(LEARNING, ours[LEARNING])),
-        *(_beats_oml(name, errors[FINAL]) for name in results.guests if "OML" in results),
-    ]
-    return Findings(figure, sine.on_features(results, claims) + _probe_claims(converged), notes)
+    page.table(("features", "test error of a converged linear probe"), probed)
+
+    for name in results.ours:
+        claim_learning(page, name, errors[FINAL][name])
+    for tuning in TITLES:
+        _claim_forgetting(page, tuning, errors[tuning])
+    for name in results.guests:
+        text = f"A head on {name}'s features ends lower than one on OML's (the difference)"
+        change = _excess(errors[FINAL], name)
+        page.claim(f"own-4.4-{name}-beats-oml", text, change, NEW_METHOD, below=0)
+    sine.withhold_unsettled(page)
+    text = "A converged linear probe does as well after the transform (the ratio of its errors)"
+    ratio = converged.over("OML-Transformed", "OML")
+    page.claim("probe-transformed-as-good", text, ratio, above=0.9, below=1.1, log=True)
 
 
 def forgotten(errors: State) -> Array:
@@ -127,14 +116,15 @@ def forgotten(errors: State) -> Array:
     return share + (lost - share * learned) / typical
 
 
-def learns(name: str, errors: State) -> Claim:
+def claim_learning(page: Page, name: str, errors: State) -> None:
     """Only OML's head should learn the functions. One that learns little also forgets little."""
     left = errors["final"].mean(axis=2) / errors["zero"].mean(axis=2)
     id = f"{FINAL}-{name.lower()}"
     text = f"A head on {name}'s features ends {{}} half the error of predicting 0 (the share)"
     if name == "OML":
-        return claim(f"{id}-learns", text.format("below"), left, below=LOW)
-    return claim(f"{id}-cannot-learn", text.format("above"), left, above=LOW)
+        page.claim(f"{id}-learns", text.format("below"), left, below=LOW)
+    else:
+        page.claim(f"{id}-cannot-learn", text.format("above"), left, above=LOW)
 
 
 def draw(axes: Axes, errors: dict[str, Array], zero: float, colours: dict[str, str]) -> None:
@@ -149,38 +139,26 @@ def draw(axes: Axes, errors: dict[str, Array], zero: float, colours: dict[str, s
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
-def _claims(tuning: str, errors: dict[str, State]) -> list[Claim]:
-    claims, oml = [], errors.get("OML")
-    for name, error in errors.items():
-        id, share = f"{tuning}-{name.lower()}", forgotten(error)
+def _claim_forgetting(page: Page, tuning: str, errors: ByMethod[State]) -> None:
+    shares, under = errors.map(forgotten), [] if tuning == FINAL else [TO_LEARN]
+    for name in page.results.ours:
+        id = f"{tuning}-{name.lower()}"
         head = f"{TITLES[tuning].removesuffix(' (adapted)')}, a head on {name}'s features"
         if name == "OML":
             text = f"{head} loses under a fifth of what it learned (the share)"
-            claims.append(claim(f"{id}-remembers", text, share, below=LITTLE))
+            page.claim(f"{id}-remembers", text, shares[name], *under, below=LITTLE)
             continue
         text = f"{head} loses over a fifth of what it learned (the share)"
-        claims.append(claim(f"{id}-forgets", text, share, above=LITTLE))
-        if oml:
-            text = f"{head} loses a larger share than one on OML's (the difference)"
-            claims.append(claim(f"{id}-forgets-more", text, share - forgotten(oml), above=0))
-            text = f"{head} ends with a higher error than one on OML's (the difference)"
-            excess = (error["final"] - oml["final"]).mean(axis=2)
-            claims.append(claim(f"{id}-worse", text, excess, above=0))
-    return claims
+        page.claim(f"{id}-forgets", text, shares[name], *under, above=LITTLE)
+        text = f"{head} loses a larger share than one on OML's (the difference)"
+        page.claim(f"{id}-forgets-more", text, shares.minus(name, "OML"), *under, above=0)
+        text = f"{head} ends with a higher error than one on OML's (the difference)"
+        page.claim(f"{id}-worse", text, _excess(errors, name), *under, above=0)
 
 
-def _beats_oml(name: str, errors: dict[str, State]) -> Claim:
-    text = f"A head on {name}'s features ends lower than one on OML's (the difference)"
-    change = (errors[name]["final"] - errors["OML"]["final"]).mean(axis=2)
-    return claim(f"own-4.4-{name}-beats-oml", text, change, below=0).under(NEW_METHOD)
-
-
-def _probe_claims(errors: dict[str, Array]) -> list[Claim]:
-    if "OML" not in errors:
-        return []
-    text = "A converged linear probe does as well after the transform (the ratio of its errors)"
-    ratio = errors["OML-Transformed"] / errors["OML"]
-    return [claim("probe-transformed-as-good", text, ratio, above=0.9, below=1.1, log=True)]
+def _excess(errors: ByMethod[State], name: str) -> Array | None:
+    """Of its final error over OML's, (networks, sets)."""
+    return errors.each("final").minus(name, "OML", lambda own, oml: (own - oml).mean(axis=1))
 
 
 def _settings(winner: Settings) -> str:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from reference.experiments.claims import Claim, Findings, claim, most_runs
+from reference.experiments.claims import Claim, claim, most_runs
 from reference.experiments.engine import measures
 from reference.experiments.engine.jobs import State
-from reference.experiments.study import Probe, Results, Study
+from reference.experiments.study import Page, Probe, Results, Study
 from reference.experiments.thesis import as_written, outcomes, ring, ring_runs
 
 METHODS = {"OML-k5": ring.K5, "OML-k25": ring.K25}
@@ -14,17 +14,16 @@ STUDY = Study(ring.PROBLEM, METHODS, probes={"gradient": GRADIENT}, hosts=ring.H
 BENCHMARK = ring.BENCHMARK
 
 
-def report(results: Results) -> Findings:
-    figure = ring.panels(results, "Figure 5.2: OML on ten states")
+def report(results: Results, page: Page) -> None:
+    ring.panels(page, "Figure 5.2: OML on ten states")
     curves = {name: results[name] for name in results.ours}
-    claims = as_written.RING.judge(_claims, curves, results.deviations())
-    if len({results.runs[name].settings["learning_rate"] for name in curves}) > 1:
-        reason = "the two have different rates"
-        claims = [x.withheld(reason) if x.id.startswith("ring-k5") else x for x in claims]
-    for gradient in results.probed("gradient").values():
-        text = "Gradients vanish over 25 steps (the share that reaches the window's first head)"
-        claims.append(claim("ring-gradients-vanish", text, gradient["share"], below=0.1, log=True))
-    return Findings(figure, claims, ring.notes(results))
+    is_unfair = len({results.runs[name].settings["learning_rate"] for name in curves}) > 1
+    for each in as_written.RING.judge(_claims, curves, results.deviations()):
+        is_withheld = is_unfair and each.id.startswith("ring-k5")
+        page.claims.append(each.withheld("the two have different rates") if is_withheld else each)
+    text = "Gradients vanish over 25 steps (the share that reaches the window's first head)"
+    share = results.probed("gradient").each("share").get("OML-k25")
+    page.claim("ring-gradients-vanish", text, share, below=0.1, log=True)
 
 
 def _claims(curves: dict[str, State]) -> list[Claim]:

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from reference.experiments import drawing
-from reference.experiments.claims import Claim, Findings, adapted, claim, most_runs
+from reference.experiments.claims import Claim, adapted, claim, most_runs
 from reference.experiments.engine.jobs import State
-from reference.experiments.study import Results, Study
+from reference.experiments.study import Page, Results, Study
 from reference.experiments.thesis import as_written, outcomes, ring, ring_runs
 
 CONTROL = adapted("a control that the thesis does not have")
@@ -17,17 +17,18 @@ STUDY = Study(ring.PROBLEM, METHODS, hosts=ring.HOSTS, uneven=True)
 BENCHMARK = ring.BENCHMARK
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     remark = (
         "The control is not in the thesis, so it is adapted. It updates every 5 steps: 11 times as "
         "often as LwB proposes."
     )
     title = "Figure 6.1: Learning with Backtracking on ten states"
-    figure = ring.panels(results, title, remark * ("Unverified" in results))
-    curves = {name: results[name] for name in results.ours if "LwB" in results}
-    claims = as_written.RING.judge(_claims, curves, results.deviations()) if curves else []
-    alone = CONTROL if results.ours == ["Unverified"] else adapted()
-    return Findings(figure, claims, ring.notes(results), alone)
+    ring.panels(page, title, remark * ("Unverified" in results))
+    if "LwB" in results:
+        curves = {name: results[name] for name in results.ours}
+        page.claims += as_written.RING.judge(_claims, curves, results.deviations())
+    if results.ours == ["Unverified"]:
+        page.deviations = CONTROL
 
 
 def _claims(curves: dict[str, State]) -> list[Claim]:
@@ -40,9 +41,8 @@ def _claims(curves: dict[str, State]) -> list[Claim]:
     text = "About 90% of LwB's steps go to verification (by construction)"
     verifying = lwb["verification_steps"][:, -1] / lwb["step"][:, -1]
     claims.append(claim("ring-lwb-verifies", text, verifying, above=0.88, below=0.92))
-    for name, curve in curves.items():
-        if name != "LwB":
-            text = f"LwB ends with a lower error than {METHODS[name].label}"
-            beats = outcomes.ends_lower(f"ring-lwb-beats-{name.lower()}", text, lwb, curve)
-            claims.append(beats.under(CONTROL) if name == "Unverified" else beats)
+    for name in (name for name in curves if name != "LwB"):
+        text = f"LwB ends with a lower error than {METHODS[name].label}"
+        (beats,) = outcomes.ends_lower(f"ring-lwb-beats-{name.lower()}", text, curves, "LwB", name)
+        claims.append(beats.under(CONTROL) if name == "Unverified" else beats)
     return claims

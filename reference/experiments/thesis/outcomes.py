@@ -3,6 +3,8 @@
 A run converges, stalls or blows up, so a mean over runs says little. Claims count runs.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from reference.backend import Array
@@ -52,12 +54,11 @@ def jitter(curves: State) -> Array:
     return abs(np.diff(logs, prepend=logs[:, :1])).mean(axis=1)
 
 
-def accepted_share(curves: State) -> Array:
-    """Of LwB's proposals, (R,)."""
-    return curves["accepted"][:, -1] / np.maximum(curves["decided"][:, -1], 1)
-
-
-def ends_lower(id: str, text: str, curves: State, others: State, factor: float = 1) -> Claim:
-    """That on most seeds, the late error is below `factor` times the others'."""
-    own, theirs = map(late_error, measures.paired(curves, others))
-    return most_runs(id, text, own < np.minimum(factor * theirs, measures.CAP))
+def ends_lower(
+    id: str, text: str, ran: Mapping[str, State], first: str, second: str, factor: float = 1
+) -> list[Claim]:
+    """If both ran, that on most seeds the first ends below `factor` times the second's error."""
+    if not {first, second} <= ran.keys():
+        return []
+    own, theirs = map(late_error, measures.paired(ran[first], ran[second]))
+    return [most_runs(id, text, own < np.minimum(factor * theirs, measures.CAP))]

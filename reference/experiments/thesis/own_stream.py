@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from reference.experiments import drawing
-from reference.experiments.claims import Deviations, Findings, adapted, mean, table
+from reference.experiments.claims import Deviations, adapted, mean
 from reference.experiments.engine import measures
-from reference.experiments.study import Results, Size, Study
+from reference.experiments.study import Page, Results, Size, Study
 from reference.experiments.thesis import figure_4_3, sine
 
 POINTS = 80
@@ -42,18 +42,18 @@ STUDY = Study(PROBLEM, METHODS, hosts=METHODS)
 BENCHMARK = replace(figure_4_3.BENCHMARK, problem="Your stream", sizes=_sizes, limits=None)
 
 
-def report(results: Results) -> Findings:
+def report(results: Results, page: Page) -> None:
     name, caption = results.record.stream, f"{_sizes(results)} {figure_4_3.how_drawn(results)}"
     finals = [mean(measures.late_mean(curves)) for curves in results.values()]
     is_wide = bool(0 < 10 * min(finals) < max(finals))
     caption += " Means over the seeds are geometric." * is_wide
-    figure, ((axes,),) = drawing.new_figure(f"Figure 4.3 on {name}", caption)
+    axes = page.panels(f"Figure 4.3 on {name}", caption)
     figure_4_3.draw(axes, results, log=is_wide)
     if is_wide:
         axes.set_yscale("log")
     else:  # A learner's first losses may dwarf the rest.
         axes.set_ylim(0, min(axes.get_ylim()[1], 4 * max(finals) or 1))
-    figure.legend(frameon=False, loc="outside right center")
-    claims = figure_4_3.claims_on(results, results.deviations())
-    claims = [replace(each, id=each.id.replace("osr", f"stream-{name}", 1)) for each in claims]
-    return Findings(figure, claims, [table(figure_4_3.HEADER, figure_4_3.rows(results))])
+    page.figure.legend(frameon=False, loc="outside right center")
+    for each in figure_4_3.claims_on(results, results.deviations()):
+        page.claims.append(replace(each, id=each.id.replace("osr", f"stream-{name}", 1)))
+    page.table(figure_4_3.HEADER, figure_4_3.rows(results))

@@ -6,15 +6,24 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from reference.backend import Array
 from reference.experiments import drawing
-from reference.experiments.claims import Deviations, mean, spread, table
+from reference.experiments.claims import Deviations, mean, spread
 from reference.experiments.engine import measures
 from reference.experiments.engine.benchmark import Benchmark
 from reference.experiments.engine.jobs import Settings, State
-from reference.experiments.study import Grid, Method, Online, Results, Scaled, Steps, Tuning, Widths
+from reference.experiments.study import (
+    Grid,
+    Method,
+    Online,
+    Page,
+    Results,
+    Scaled,
+    Steps,
+    Tuning,
+    Widths,
+)
 from reference.experiments.thesis import as_written, outcomes, ring_runs
 from reference.experiments.thesis.as_written import ADAM, BACKTRACKING, BIASES, RATES, RING
 from reference.experiments.thesis.outcomes import NEAR_ZERO
@@ -120,12 +129,11 @@ def running_error(curves: State) -> Array:
 
 def sizes(results: Results) -> str:
     """The sizes, beside the thesis's, for a caption."""
-    common, most = results.common, max(runs.seeds for runs in results.runs.values())
+    common = results.common
     inputs = "raw" if common["encoding"] == "raw" else "standardised"
-    seeds = f"{results.seeds} to " * (results.seeds < most) + drawing.seeds(most)
     return (
         f"A {drawing.network(common['widths'])} network, {inputs} inputs, "
-        f"{drawing.count(common['steps'])} steps, {seeds} "
+        f"{drawing.count(common['steps'])} steps, {results.seeds_text()} "
         "(the thesis: 5×400, raw inputs, 4M steps, 30 seeds)."
     )
 
@@ -147,22 +155,20 @@ def panel(axes: Axes, results: Results, name: str, remark: str = "") -> None:
     (x, runs), label = BENCHMARK.curve(results[name]), results.label(name)
     top = BLOWN_UP if results.common["encoding"] == "raw" else LIMITS[1]
     axes.plot(x, runs.T, color="#9A9A9A", linewidth=0.3, alpha=0.5, zorder=0)
-    drawing.curve(
-        axes, x, np.median(runs, axis=0), label, color=results.colour(name), linewidth=0.8
-    )
+    drawing.curve(axes, x, np.median(runs, 0), label, color=results.colour(name), linewidth=0.8)
     axes.axhline(NEAR_ZERO, color=drawing.BLACK, linestyle=":", linewidth=1)
-    axes.set(yscale="log", title=label + remark, xlim=(0, x[-1]), ylim=(LIMITS[0], top))
+    axes.set(title=label + remark, ylabel=BENCHMARK.curve_name)
+    axes.set(yscale="log", xlim=(0, x[-1]), ylim=(LIMITS[0], top))
     drawing.steps_axis(axes)
-    axes.set_ylabel(BENCHMARK.curve_name)
 
 
-def panels(results: Results, title: str, remark: str = "") -> Figure:
-    """A `panel` for each method."""
-    rows = ceil(len(results) / COLUMNS)
+def panels(page: Page, title: str, remark: str = "") -> None:
+    """A `panel` for each method, and their `outcomes_table`."""
+    results, rows = page.results, ceil(len(page.results) / COLUMNS)
     columns = ceil(len(results) / rows)
     caption = f"{sizes(results)} {HOW_DRAWN} {remark}".strip()
     size = max(9, 7 + columns), 4.6 + 3 * (rows - 1)
-    figure, grid = drawing.new_figure(title, caption, rows, columns, size, sharey=True)
+    grid = page.panels(title, caption, rows, columns, size=size, sharey=True, squeeze=False)
     for axes, name in zip(grid.flat, results, strict=False):
         panel(axes, results, name)
     BENCHMARK.make_room(grid[0, 0], (results[name] for name in results.guests))
@@ -170,25 +176,24 @@ def panels(results: Results, title: str, remark: str = "") -> Figure:
         axes.set_ylabel("")
     for axes in grid.flat[len(results) :]:
         axes.set_visible(False)
-    return figure
+    outcomes_table(page)
 
 
-def notes(results: Results) -> tuple[str, str]:
-    """A table of each method's outcomes, errors and settings."""
-    rows = []
+def outcomes_table(page: Page) -> None:
+    """Of each method's outcomes, errors and settings."""
+    results, rows = page.results, []
     for name, curves in results.items():
         first, late = outcomes.first_near_zero(curves), outcomes.last_quarter(curves)
         first, blown_up = first[~np.isnan(first)], curves["error"][:, -1] >= measures.CAP
         counts = len(late), len(first), outcomes.stays(curves).sum(), blown_up.sum()
         errors = np.median(late, axis=1), late.mean(axis=1), late.max(axis=1)
         spreads = map(spread, (first, *errors, outcomes.stray_share(curves)))
-        rows.append(
-            (results.label(name), *counts, *spreads, as_written.describe(results.runs[name]))
-        )
+        settings = as_written.describe(results.runs[name])
+        rows.append((results.label(name), *counts, *spreads, settings))
     of_counts = "runs", "get near zero", "stay", "end blown up"
     of_late = "last quarter: median error", "mean", "highest", "share above 0.01"
-    header = "method", *of_counts, "first near zero, step", *of_late, "settings"
-    return table(header, rows), (
+    page.table(("method", *of_counts, "first near zero, step", *of_late, "settings"), rows)
+    page.notes.append(
         "A cell has the median of the runs, and then the least and the most. An error of "
         f"{measures.CAP:g} stands for that or more, and has *blown up*."
     )

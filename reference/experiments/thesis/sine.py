@@ -6,13 +6,14 @@ from matplotlib.axes import Axes
 
 from reference.beyond import bayes
 from reference.experiments import drawing
-from reference.experiments.claims import Claim, Deviations, claim, is_moving
+from reference.experiments.claims import Deviations, claim, is_moving
 from reference.experiments.engine import measures
 from reference.experiments.engine.jobs import Settings
 from reference.experiments.study import (
     Grid,
     Method,
     Online,
+    Page,
     Problem,
     Results,
     Scaled,
@@ -142,26 +143,18 @@ def draw_lower_bound(axes: Axes, results: Results) -> float:
     return bound
 
 
-def on_features(results: Results, claims: list[Claim]) -> list[Claim]:
-    """The claims on the `REPRESENTATIONS`, without verdicts on any that are still changing."""
-    for method in "OML", "Online-SGD":
-        if method in results and _is_still_learning(results, method):
-            reason = f"{method} was still learning"
-            claims = [
-                each.withheld(reason) if method == "OML" or method.lower() in each.id else each
-                for each in claims
-            ]
-    return claims
-
-
-def _is_still_learning(results: Results, method: str) -> bool:
-    curves = results[method]
-    now, halfway = (
-        claim(method, "", measures.late_mean(part), above=0)
-        for part in (curves, measures.first_half(curves))
-    )
-    cut_short = as_written.SINES.is_cut_short([curves], deviations_of(results, method))
-    return cut_short and is_moving(now, halfway)
+def withhold_unsettled(page: Page) -> None:
+    """Take the verdicts from the claims on features that were still changing when a run was cut."""
+    for method in (name for name in ("OML", "Online-SGD") if name in page.results):
+        curves, reason = page.results[method], f"{method} was still learning"
+        now, halfway = (
+            claim(method, "", measures.late_mean(part), above=0)
+            for part in (curves, measures.first_half(curves))
+        )
+        cut_short = as_written.SINES.is_cut_short([curves], deviations_of(page.results, method))
+        for i, each in enumerate(page.claims if cut_short and is_moving(now, halfway) else ()):
+            if method == "OML" or method.lower() in each.id:
+                page.claims[i] = each.withheld(reason)
 
 
 def lengths(results: Results) -> str:

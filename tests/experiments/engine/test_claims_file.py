@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from reference.experiments.claims import Deviations, Findings, adapted, claim
+from reference.experiments.claims import Deviations, adapted, claim
 from reference.experiments.engine import claims_file
+from reference.experiments.study import Page
 from tests.experiments.support import (
     STORED,
     results,
@@ -17,7 +18,7 @@ CLAIM = {"id": "a", "claim": "b", "scale": "quick", "measured": 1, "interval": N
 def test_a_partial_run_replaces_only_its_own_figures_claims(tmp_path, encoding):
     def record(figure, *ids):
         claims = [claim(id, "text", [1, 2, 3], above=0) for id in ids]
-        claims_file.write(tmp_path, figure, "smoke", Findings(None, claims, [f"about {ids}"]))
+        claims_file.write(tmp_path, figure, "smoke", Page(None, None, claims, [f"about {ids}"]))
         path = tmp_path / "claims.json"
         path.write_text(
             path.read_text("utf-8"), encoding, newline="\r\n"
@@ -49,8 +50,8 @@ def holding(claim):
         (holding(3), 'claim 2 has no "id"'),
         (holding(CLAIM | {"measured": "1"}), "claim 2 has '1' for its \"measured\""),
         (holding(CLAIM | {"interval": [1]}), '"interval" of claim 2'),
-        (holding(CLAIM | {"figure": None}), '"figure" of claim 2'),
-        (holding(CLAIM | {"shortfalls": 3}), '"shortfalls" of claim 2'),
+        (holding(CLAIM | {"figure": None}), 'claim 2 has None for its "figure"'),
+        (holding(CLAIM | {"shortfalls": 3}), 'claim 2 has 3 for its "shortfalls"'),
     ],
     ids=range(13),
 )
@@ -69,7 +70,7 @@ def test_claims_in_format_1_are_kept_whole_and_their_page_is_updated(line_end, t
         lines = (STORED / name).read_bytes().splitlines()
         (tmp_path / name).write_bytes(line_end.join(lines))
     old = json.loads((STORED / "claims.json").read_bytes())
-    report = Findings(None, [claim("a", "b", [1], above=0)])
+    report = Page(None, None, [claim("a", "b", [1], above=0)])
     claims_file.write(tmp_path, "new", "quick", report)
     document = claims_file.read(tmp_path)
     *kept, new = document["claims"]
@@ -83,7 +84,9 @@ def test_claims_in_format_1_are_kept_whole_and_their_page_is_updated(line_end, t
 def test_a_claim_has_its_reports_protocol_and_its_own_departures(tmp_path):
     plain = claim("plain", "text", [4, 5, 6], above=0)
     control = claim("control", "text", [4, 5, 6], above=0).under(adapted("a control"))
-    report = Findings(None, [plain, control], deviations=Deviations(shortfalls=("3 of 30 seeds",)))
+    report = Page(
+        None, None, [plain, control], deviations=Deviations(shortfalls=("3 of 30 seeds",))
+    )
     claims_file.write(tmp_path, "figure", "thesis", report)
     assert [(c["protocol"], c["shortfalls"]) for c in claims_file.read(tmp_path)["claims"]] == [
         ("as written", ["3 of 30 seeds"]),

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from reference.experiments import drawing
 from reference.experiments.engine import figure_files
 from reference.experiments.engine.figure_files import MARKS
+from reference.experiments.study import Page
 from tests.experiments.support import ROOT
 
 
@@ -18,7 +19,7 @@ def read(figure):
 
 
 def test_the_file_holds_the_drawn_mean_its_interval_and_the_names_of_shared_axes():
-    figure, ((left, right),) = drawing.new_figure("", "", columns=2, sharey=True)
+    left, right = (figure := Figure()).subplots(1, 2, sharey=True)
     left.set(ylabel="Loss, in γ")
     right.set(title="Late\n3 seeds", xlabel="Step")
     drawing.band(right, np.array([25_000_001]), np.array([[-1.0], [-2], [-3]]), "OML", "k")
@@ -31,7 +32,7 @@ def test_the_file_holds_the_drawn_mean_its_interval_and_the_names_of_shared_axes
 
 @pytest.mark.parametrize("text", ["=1+1", "+1+1", "-1+1", "@SUM(A1)", "\t=1+1", "\r=1+1"])
 def test_text_is_never_a_formula(text):
-    figure, ((axes,),) = drawing.new_figure("", "")
+    axes = (figure := Figure()).subplots()
     drawing.note(axes, [text, 'a, "b"'], 0, 1)
     assert read(figure).method.tolist() == [f"'{text.strip()}", 'a, "b"']
 
@@ -67,11 +68,11 @@ def test_vector_files_hold_real_text_and_a_pdf_with_notes_is_the_users():
 
 def test_dollars_in_a_name_stay_text_beside_the_mathematics_of_a_logarithmic_axis():
     name = r"a$\b_$c"
-    figure, ((axes,),) = drawing.new_figure(name, name)
+    axes = Page(None).panels(name, name)
     drawing.curve(axes, np.arange(2), np.array([1e-3, 1e3]), name)
     axes.set(title=name, yscale="log")
     axes.set_xticks([0], [name])
     axes.legend()
-    svg = figure_files.image(figure, "svg")
+    svg = figure_files.image(axes.figure, "svg")
     texts = [node.text or "" for node in ElementTree.fromstring(svg).findall(".//{*}text")]
     assert texts.count(name) == 5 and not any("mathdefault" in text for text in texts)

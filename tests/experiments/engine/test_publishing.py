@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from reference.experiments.claims import Deviations, Findings, adapted, claim
+from reference.experiments.claims import Deviations, adapted, claim
 from reference.experiments.cli import main
 from reference.experiments.engine import claims_file, publishing
 from reference.experiments.engine.record import Record, Runs
-from reference.experiments.study import Study
+from reference.experiments.study import Page, Study
 from tests.experiments.support import results, run
 
 
@@ -35,7 +35,7 @@ def test_a_divergence_with_no_overshoot_before_it_blames_nothing(overshot_at):
 )
 def test_a_title_calls_no_adapted_part_as_written(of_all, of_one, kind):
     claims = [claim("a", "", [1], above=0), claim("b", "", [1], above=0).under(of_one)]
-    assert publishing.kind(Findings(None, claims, deviations=of_all), "thesis") == kind
+    assert publishing.kind(Page(None, None, claims, deviations=of_all), "thesis") == kind
 
 
 def test_an_option_that_a_figure_ignores_is_named_and_changes_no_file(finished, copy, capsys):

@@ -3,6 +3,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from reference.experiments.claims import crossed_interval
+from reference.experiments.study import Page
 from reference.experiments.thesis import figure_4_4, sine_runs
 from reference.runtime.oml import OML
 from tests.support import assert_close
@@ -60,7 +61,9 @@ def test_the_share_forgotten_is_a_ratio_of_means_whose_interval_covers_the_truth
 def test_a_head_that_learns_little_is_not_said_to_learn():
     def judged(name, final):
         zero = np.full((3, 4, 2), 4.0)
-        claim = figure_4_4.learns(name, {"zero": zero, "final": np.full_like(zero, final)})
+        errors = {"zero": zero, "final": np.full_like(zero, final)}
+        figure_4_4.claim_learning(page := Page(None), name, errors)
+        (claim,) = page.claims
         return claim.measured, claim.verdict
 
     assert judged("OML", 3) == (0.75, "fails") and judged("OML", 1) == (0.25, "holds")
