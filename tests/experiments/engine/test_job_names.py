@@ -30,7 +30,7 @@ print(job_names.name(jobs.Call(OML)))"""
         (package / module).write_text(code.replace(old, new), encoding="utf-8")
         return subprocess.check_output([sys.executable, "-Bc", script], cwd=tmp_path)
 
-    first = name_after("experiments/drawing.py", "dpi=110", "dpi=90")
+    first = name_after("experiments/study.py", "dpi=110", "dpi=90")
     assert name_after("pln.py", "One step of the head", "A step") == first
     assert name_after("runtime/oml.py", "-> None:\n", '-> None:\n        """New."""\n') == first
     assert name_after("pln.py", "head - rule.step_size", "head + rule.step_size") != first
