@@ -10,8 +10,8 @@ from river import base
 
 from reference import mlp
 from reference.backend import Array
-from reference.beyond.stream_oml import Settings, StreamOML
-from reference.estimators import samples, upgrade
+from reference.beyond.stream_oml import Classifier, Regressor, Settings
+from reference.estimators import pickles, samples
 from reference.runtime import checks
 
 FORMAT = 2
@@ -23,8 +23,8 @@ def _rate(name: str) -> property:
     """A learning rate, which may be changed at any time."""
 
     def assign(self: "_Adapter", value: float) -> None:
-        changed: dict[str, Any] = {name: checks.number(name, value, "[0, 1]")}
-        self._learner = replace(self._learner, settings=replace(self._learner.settings, **changed))
+        changed = {name: checks.number(name, value, "[0, 1]")}
+        self._learner.settings = replace(self._learner.settings, **changed)
 
     return property(lambda self: getattr(self._learner.settings, name), assign)
 
@@ -54,9 +54,8 @@ class _Adapter(base.Estimator):
         self._start(settings)
 
     def _start(self, settings: Settings) -> None:
-        self._learner, self._clones = StreamOML.start(settings), 0
-        if not settings.softmax:
-            self._learner.add_output()
+        self._learner: Any = (Classifier if settings.softmax else Regressor)(settings)
+        self._clones = 0
         self._columns: dict[Hashable, int] = {}
         self._labels: dict[Hashable, int] = {}
 
@@ -87,7 +86,7 @@ class _Adapter(base.Estimator):
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"format": FORMAT, "_learner": self._learner.to_plain()}
+        return vars(self) | {"format": FORMAT, "_learner": pickles.to_plain(self._learner)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format"] > FORMAT:
@@ -95,28 +94,27 @@ class _Adapter(base.Estimator):
                 f"this estimator was pickled in format {state['format']}, and this release reads "
                 f"formats up to {FORMAT}: upgrade oml-reference"
             )
-        load = upgrade.from_format_1 if state["format"] == 1 else StreamOML.from_plain
-        vars(self).update({"_clones": 0} | state, _learner=load(state["_learner"]))
-        del vars(self)["format"]
+        vars(self).update({"_clones": 0} | state)
+        self._learner = pickles.from_plain(state["_learner"], vars(self).pop("format"))
 
     def _predict(self, features: dict[Hashable, float]) -> Array:
         return self._learner.predict(_values(features, self._columns))
 
     def _learn(
-        self, features: dict[Hashable, float], target: Array, labels: dict[Hashable, int], w: float
+        self, features: dict[Hashable, float], target: Any, labels: dict[Hashable, int], w: float
     ) -> None:
         """Learn on a copy and then swap it in, so that an error or a Ctrl-C changes nothing."""
         if not (weight := samples.weight(w)):
             return
         learner, columns = copy.copy(self._learner), self._columns
         new = [name for name in features if name not in columns]
-        _check_limits(len(columns) + len(new), len(target))
+        _check_limits(len(columns) + len(new), len(labels))
         if new:
             new.sort(key=repr)  # The order within a dict must not matter.
             columns = columns | {name: i for i, name in enumerate(new, len(columns))}
             learner.add_inputs(len(new))
         if len(labels) > len(self._labels):
-            learner.add_output()
+            learner.add_class()
         learner.learn(_values(features, columns), target, weight)
         vars(self).update(_learner=learner, _columns=columns, _labels=labels)
 
@@ -185,9 +183,7 @@ class OMLClassifier(_Adapter, base.Classifier):
         labels = self._labels
         if label not in labels:
             labels = labels | {label: len(labels)}
-        target = np.zeros(len(labels))
-        target[labels[label]] = 1
-        self._learn(features, target, labels, w)
+        self._learn(features, labels[label], labels, w)
 
     def predict_proba_one(self, x: dict[Hashable, Any], **kwargs: Any) -> dict[Any, float]:
         """The probability of each label seen so far."""
