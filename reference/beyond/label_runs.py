@@ -13,8 +13,10 @@ from reference.backend import Array
 
 RUNS, SAMPLES = 30, 100
 """The mean length is over about this many runs, and the frequencies over this many samples."""
-LONG = 5.0
-"""Chance seldom makes a run, or a class's absence, this many times its mean."""
+LONG, OVERDUE = 5.0, 10.0
+"""Chance seldom makes a run, and a class's absence, this many times its mean."""
+DOUBT = 0.4
+"""What the longest runs add to a head's loss."""
 
 
 class Runs(NamedTuple):
@@ -48,7 +50,11 @@ def observe(old: Runs, label: int) -> Runs:
     return Runs(frequencies, ages, label, length, mean, returns)
 
 
-def absent(runs: Runs, counts: Array) -> float:
-    """The share of all samples whose class is long overdue, or infinity if none has come back."""
-    shares = counts / counts.sum()
-    return shares @ (runs.ages * shares > LONG * max(runs.mean, 1)) if runs.returns else np.inf
+def handicap(runs: Runs, counts: Array) -> float:
+    """The loss that a head may have without showing it, given each class's count: (c,).
+
+    It may have forgotten each class that is overdue, and runs leave few samples to judge it by.
+    """
+    shares, mean = counts / counts.sum(), max(runs.mean, 1)
+    overdue = shares @ (runs.ages * shares > OVERDUE * mean)
+    return overdue + DOUBT * (1 - 1 / mean) if runs.returns else np.inf

@@ -251,8 +251,8 @@ class Classifier(StreamOML):
         guesses = self._guesses(self._features(standardizer.read(self.inputs, values)), values)
         if not self.discriminant.counts.all():  # That of an old pickle has yet to meet some class.
             return self._blend(guesses[:-1], self.losses[:-1])
-        losses = self.losses.copy()  # They cannot show what is forgotten of classes that stay away.
-        losses[:-1] += label_runs.absent(self.runs, self.discriminant.counts)
+        losses = self.losses.copy()
+        losses[:-1] += label_runs.handicap(self.runs, self.discriminant.counts)
         return self._blend(guesses, losses)
 
     def learn(self, values: Array, label: int, weight: float = 1.0) -> None:

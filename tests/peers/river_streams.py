@@ -128,12 +128,12 @@ def shifted(pairs, start, shift, feature):
     return [(x | {feature: x[feature] + shift * (t >= start)}, y) for t, (x, y) in enumerate(pairs)]
 
 
-def by_class(pairs):
+def by_class(pairs, passes=1):
     """70% of the samples, sorted by class, and the others."""
     pairs = list(pairs)
     pairs = [pairs[i] for i in np.random.default_rng(1).permutation(len(pairs))]
     cut = round(0.7 * len(pairs))
-    return sorted(pairs[:cut], key=lambda pair: pair[1]), pairs[cut:]
+    return passes * sorted(pairs[:cut], key=lambda pair: pair[1]), pairs[cut:]
 
 
 def blobs(steps, n, classes, seed):
@@ -144,12 +144,13 @@ def blobs(steps, n, classes, seed):
     return rows(x @ rng.normal(size=(n, n)), labels.tolist())
 
 
-def patients(count, sizes, n, noise, seed):
+def patients(count, sizes, n, noise, seed, curved=False):
     """Groups of noisy readings of one state, on which the group's label depends as a logistic."""
     rng = np.random.default_rng(seed)
     w, groups = rng.normal(size=n), []
     for state in rng.normal(size=(count, n)):
-        label = bool(2 * state @ w / np.linalg.norm(w) > rng.logistic())
+        risk = 2 * state @ w / np.linalg.norm(w)
+        label = bool((risk**2 - 2 if curved else risk) > rng.logistic())
         readings = state + noise * rng.normal(size=(rng.choice(sizes), n))
         groups.append(rows(readings, [label] * len(readings)))
     return groups
@@ -206,6 +207,8 @@ TUNING = {
         "FriedmanDrift, global": lambda: synth.FriedmanDrift("gra", (3000, 6000), seed=1).take(
             8000
         ),
+        "Friedman, a feature moves": lambda: shifted(synth.Friedman(seed=2).take(1600), 300, 3, 3),
+        "Friedman, wild start": lambda: spoiled(synth.Friedman(seed=3).take(1200), [0], -9999),
         "Planes2D": lambda: synth.Planes2D(seed=1).take(2000),
         "linear, almost exact": lambda: linear(1500, 5, 0.01, 1),
         "linear, noisy": lambda: linear(1000, 10, 5.0, 2),
@@ -232,6 +235,16 @@ TUNING = {
         "LED, noisy": lambda: synth.LED(1, 0.1, irrelevant_features=True).take(2000),
         "linear, separable": lambda: [(x, y > 0) for x, y in linear(2000, 5, 0.0, 10)],
         "Sine, switching": lambda: switching(3000, *(synth.Sine(i, seed=i) for i in range(3))),
+        "a threshold that moves": lambda: [
+            (x, y > (2 if t // 500 % 2 else -2))
+            for t, (x, y) in enumerate(linear(2000, 3, 0.1, 19))
+        ],
+        "a class that leaves": lambda: [
+            (x, y)
+            for t, (x, y) in enumerate(synth.RandomRBF(3, 4, 4, 5).take(2500))
+            if t < 900 or y
+        ],
+        "a feature that moves": lambda: shifted(blobs(1600, 3, 3, 2), 400, 30, 0),
         "labels that last": lambda: seasons(1500, 4, 30, 1),
     },
     "sorted": {
@@ -239,17 +252,21 @@ TUNING = {
         "Phishing": lambda: by_class(datasets.Phishing()),
         "LED, noisy": lambda: by_class(synth.LED(1, 0.1, irrelevant_features=True).take(1000)),
         "20 blobs": lambda: by_class(blobs(800, 30, 20, 1)),
+        "Waveform, two passes": lambda: by_class(synth.Waveform(seed=3).take(900), passes=2),
+        "sparse counts": lambda: by_class((x, y > 0) for x, y in counts(900, 30, 20)),
     },
     "groups": {
         "patients, 10 rows each": lambda: patients(150, [10], 4, 0.5, 1),
         "patients, 1 to 29 rows each": lambda: patients(120, range(1, 30), 8, 1.0, 3),
+        "patients, 20 equal rows each": lambda: patients(150, [20], 10, 0.0, 63),
+        "patients, curved risk": lambda: patients(400, [5], 2, 0.1, 4, curved=True),
         "matches, 20 rows each": lambda: matches(100, 20, 5),
     },
     "awkward": awkward(
         clean=lambda: linear(2400, 4, 0.1, 50),
         texts=lambda: categories(800, [30, 4], 1),
         series=lambda: [y for _, y in autoregressive(1200, [1.0], 1, 1)],
-        feature=0,
+        feature=2,
     ),
 }
 
