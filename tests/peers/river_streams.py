@@ -299,23 +299,28 @@ REPORTED = {
         "Waveform": lambda: synth.Waveform(seed=11).take(3000),
         "RandomRBFDrift": lambda: synth.RandomRBFDrift(11, 12, 4, change_speed=0.001).take(5000),
         "RandomTree": lambda: binary(synth.RandomTree(11, 12).take(5000)),
-        "labels that last": lambda: seasons(2000, 3, 20, 41),
-        "the same, given the last label": lambda: with_last_label(seasons(2000, 3, 20, 41)),
+        "4 blobs, renamed halfway": lambda: [
+            (x, y + 4 * (t >= 1000)) for t, (x, y) in enumerate(blobs(2000, 10, 4, 146))
+        ],
+        "labels that last": lambda: seasons(2000, 3, 20, 141),
+        "the same, given the last label": lambda: with_last_label(seasons(2000, 3, 20, 141)),
     },
     "sorted": {
         "iris": lambda: by_class(bundled(sklearn_datasets.load_iris)),
         "wine": lambda: by_class(bundled(sklearn_datasets.load_wine)),
         "digits": lambda: by_class(bundled(sklearn_datasets.load_digits)),
+        "Yeast, first label": lambda: by_class((x, y["Class1"]) for x, y in datasets.Yeast()),
+        "8 blobs, two passes": lambda: by_class(blobs(1000, 12, 8, 145), passes=2),
         "Bananas": lambda: by_class(datasets.Bananas().take(2000)),
     },
     "groups": {
-        "patients, 5 to 20 rows each": lambda: patients(200, range(5, 21), 5, 0.5, 42),
-        "matches, 15 rows each": lambda: matches(200, 15, 43),
+        "patients, 5 to 20 rows each": lambda: patients(200, range(5, 21), 5, 0.5, 142),
+        "matches, 15 rows each": lambda: matches(200, 15, 143),
     },
     "awkward": awkward(
-        clean=lambda: linear(2400, 6, 0.2, 44),
+        clean=lambda: linear(2400, 6, 0.2, 144),
         texts=chicks,
         series=lambda: [y for _, y in datasets.WaterFlow()],
-        feature=1,
+        feature=0,  # It has the largest weight.
     ),
 }
