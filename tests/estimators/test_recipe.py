@@ -38,6 +38,11 @@ def test_it_learns_from_a_spreadsheets_file(recipe, delimiter):
     )
 
 
+def test_spaces_make_no_new_kind_of_weather(recipe):
+    names = recipe([[1, kind, 2] for kind in ("no sun", " no sun ", "no\u00a0sun", "", " ")])
+    assert set(names["table"]["weather"]) == {"no sun", ""}
+
+
 def test_a_file_with_no_rows_gets_no_score(recipe):
     with pytest.raises(ValueError, match="no rows"):
         recipe([])
