@@ -50,11 +50,6 @@ def start(n: int) -> Statistics:
     )
 
 
-def clip(array: Array, bound: Array) -> Array:
-    """Within ±bound. On small arrays this is several times faster than `np.clip`."""
-    return np.minimum(np.maximum(array, -bound), bound)
-
-
 def screen(known: Statistics, values: Array) -> Array:
     """A wild value that comes again is a code for no reading, and becomes NaN: (n,) -> (2, n)."""
     if np.count_nonzero(again := values == known.wild):
@@ -138,7 +133,8 @@ def scale(known: Statistics, steps: int) -> Scale:
 
 def standardize(scale: Scale, entries: Array) -> Array:
     """(x − centre) / unit within the bound, and 0 for NaN: (..., 2n) -> (..., 2n)."""
-    return clip(np.where(np.isnan(entries), 0, entries - scale.centre) / scale.unit, scale.bound)
+    scores = np.where(np.isnan(entries), 0, entries - scale.centre) / scale.unit
+    return np.minimum(np.maximum(scores, -scale.bound), scale.bound)
 
 
 def conversion(old: Scale, new: Scale) -> tuple[Array, Array]:
