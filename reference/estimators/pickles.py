@@ -41,7 +41,8 @@ def from_plain(plain: dict[str, Any], version: int) -> StreamOML:
 
 def _upgrade(old: dict[str, Any], new: StreamOML) -> dict[str, Any]:
     """Format 1 had no discriminant, no rival statistics, and 1 as the unit of presence."""
-    new.add_inputs(n := old["values"].shape[1])
+    if n := old["values"].shape[1]:
+        new.add_inputs(n)
     if isinstance(new, Classifier):
         for _ in old["origin"]:
             new.add_class()

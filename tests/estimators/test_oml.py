@@ -200,6 +200,15 @@ def test_a_format_1_pickle_predicts_as_it_did_and_goes_on_learning(kind):
     assert [round(model.predict_one(x)) for x, _ in lessons[:2]] == [5, 6]
 
 
+def test_format_1_pickles_open_if_untrained_or_trained_on_no_features_or_sparse_ones():
+    stored = pickle.loads((ROOT / "tests/stored/estimators_92f2659.pickle").read_bytes())
+    assert len(stored) == 6
+    for model, x, prediction in stored:
+        assert outputs(model, x) == pytest.approx(prediction, abs=1e-12)
+        run(model, [({"late": t % 2}, t % 2) for t in range(100)])
+        assert [round(model.predict_one({"late": late})) for late in (0, 1)] == [0, 1]
+
+
 @both
 def test_a_pickle_names_no_class_of_ours_but_the_estimator(kind):
     assert re.findall(rb"reference[\w.]*", pickle.dumps(trained(kind), protocol=0)) == [
