@@ -39,7 +39,7 @@ class Scale(NamedTuple):
 
     centre: Array
     unit: Array  # Infinite for a value that has never varied.
-    bound: Array
+    bound: Array  # A score is bounded by the count of values that it rests on, and by `WILD`.
 
 
 def start(n: int) -> Statistics:
@@ -121,14 +121,15 @@ def read(known: Statistics, values: Array) -> Array:
 
 
 def scale(known: Statistics, steps: int) -> Scale:
-    """After `steps` rows. A value has μ and σ. Presence has its rate p, and √p.
+    """After `steps` rows. Presence has its rate p as centre and √p as unit. A value has μ and σ ∜p.
 
-    So a rare 1 among gaps is as large as among zeros. Neither entry can pass the count of values.
+    So a rare 1 among gaps is as large as among zeros, and does not drown a rare value.
     """
     seen, deviation = known.seen[0], known.deviation[0]
     rate, bound = seen / max(steps, 1), np.minimum(np.maximum(seen, 1), WILD)
-    units = np.where(deviation, deviation, np.inf), np.maximum(np.sqrt(rate), 1 / bound)
-    return Scale(_interleave(known.mean[0], rate), _interleave(*units), bound.repeat(2))
+    root = np.sqrt(presence := np.maximum(np.sqrt(rate), 1 / bound))
+    unit = _interleave(np.where(deviation, deviation * root, np.inf), presence)
+    return Scale(_interleave(known.mean[0], rate), unit, _interleave(bound / root, bound))
 
 
 def standardize(scale: Scale, entries: Array) -> Array:

@@ -22,7 +22,7 @@ MAX_LOG_FACTOR = 7.0
 """A step size stays within e⁷, about 1,000, times its first value either way."""
 LASTING, RECENT, LATEST = 1000, 100, 10
 """The samples in three moving averages: the mean weight, and a head's recent and latest losses."""
-SOLVE = 20
+SOLVE = 40
 """The discriminant's head is solved for this often, and after each of a class's first samples."""
 REPEAT = 4
 """In runs that are ℓ times too long, a repeated label's loss is divided by ℓ to this power."""

@@ -40,7 +40,7 @@ def from_plain(plain: dict[str, Any], version: int) -> StreamOML:
 
 
 def _upgrade(old: dict[str, Any], new: StreamOML) -> dict[str, Any]:
-    """Format 1 had no discriminant, no rival statistics, and 1 as the unit of presence."""
+    """Format 1 had no discriminant, no rival statistics, and units that ignored the rate."""
     if n := old["values"].shape[1]:
         new.add_inputs(n)
     if isinstance(new, Classifier):
@@ -50,10 +50,11 @@ def _upgrade(old: dict[str, Any], new: StreamOML) -> dict[str, Any]:
         old = old | {"losses": np.append(old["losses"], 1)}
     inputs = _statistics(**old["inputs"])
     scale = standardizer.scale(inputs, old["steps"])
+    factor = (scale.unit[1::2, None] ** [0.5, 1]).ravel()  # Each new unit over the old one.
     network = mlp.Network(old["network"].copy(), new.network.sizes)
-    network.layers[0].weight[1::2] *= scale.unit[1::2, None]
+    network.layers[0].weight[...] *= factor[:, None]
     heads = np.array([old["heads"], old["first_heads"]])
-    heads[..., 2 : 2 + 2 * n : 2] *= scale.unit[1::2]
+    heads[..., 1 : 1 + 2 * n] *= factor
     rows = zip(old["values"], old["targets"], strict=True)
     converted = {
         "network": network.flat,

@@ -70,6 +70,11 @@ def test_a_rare_one_scores_about_the_same_among_gaps_as_among_zeros():
     assert among_gaps == pytest.approx(among_zeros, rel=0.03)
 
 
+def test_a_value_that_comes_one_time_in_16_scores_double():
+    rows = [row for value in CALM for row in [value, *[[np.nan]] * 15]]
+    assert_close(scores(after(rows), 1600, [1])[0, 0], 2)
+
+
 def test_a_gap_is_filled_by_the_latest_value_of_a_slow_series_and_the_mean_of_noise():
     rows = np.column_stack([np.sin(np.arange(200) / 9), np.random.default_rng(0).random(200)])
     filled = standardizer.read(after(rows), np.full(2, np.nan))[::2]

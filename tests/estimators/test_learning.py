@@ -89,6 +89,10 @@ def test_a_lasting_jump_of_the_target_is_not_dismissed_as_outliers():
     assert ratio("regression", pairs, "linear") < 1.5  # We doubt the first sample, then hurry.
 
 
+def test_the_presence_of_a_rare_count_does_not_drown_its_value():
+    assert error("regression", TUNING["regression"]["linear, rare counts"]()) < 0.075
+
+
 @pytest.mark.parametrize("name", list(TUNING["awkward"])[-2:])
 def test_gaps_cost_little(name):
     clean, awkward = (error("regression", each) for each in TUNING["awkward"][name]())

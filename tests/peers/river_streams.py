@@ -47,12 +47,26 @@ def replaced(steps, n, noise, seed):
     return linear(before, n, noise, seed) + linear(steps - before, n, noise, seed + 1)
 
 
-def counts(steps, n, seed):
+def counts(steps, n, seed, rate=0.3):
     """A linear function of small counts. As in a bag of words, a count of 0 is left out."""
     rng = np.random.default_rng(seed)
-    x = rng.poisson(0.3, (steps, n))
+    x = rng.poisson(rate, (steps, n))
     pairs = rows(x, (x @ rng.normal(size=n) + 0.1 * rng.normal(size=steps)).tolist())
     return [({name: count for name, count in x.items() if count}, y) for x, y in pairs]
+
+
+def texts(steps, n, seed):
+    """A linear function of TF-IDF values, for short texts of n words that follow Zipf's law."""
+    rng, chances = np.random.default_rng(seed), 1 / np.arange(1, n + 1)
+    w, pairs = rng.normal(size=n), []
+    for _ in range(steps):
+        text = rng.choice(n, rng.integers(4, 15), p=chances / chances.sum())
+        words, times = np.unique(text, return_counts=True)
+        values = times * np.log(2 + words)
+        values /= np.linalg.norm(values)
+        x = dict(zip(words.tolist(), values.tolist(), strict=True))
+        pairs.append((x, float(values @ w[words] + 0.1 * rng.normal())))
+    return pairs
 
 
 def autoregressive(steps, coefficients, lags, seed, season=0.0, trend=0.0):
@@ -177,14 +191,14 @@ def with_last_label(pairs):
     return [(x | {"last": last}, y) for (_, last), (x, y) in pairwise(pairs)]
 
 
-def awkward(clean, texts, series, feature):
+def awkward(clean, kinds, series, feature):
     """Faults come by step 200. With 2,400 samples, the second half starts 1,000 steps later."""
     return {
         "1e20 as the first target": lambda: (clean(), spoiled(clean(), [0], 1e20)),
         "−9999 in the first row": lambda: (clean(), spoiled(clean(), [0], -9999, feature)),
         "−9999 twice in a row": lambda: (clean(), spoiled(clean(), [199, 200], -9999, feature)),
         "a feature moves by 100": lambda: (clean(), shifted(clean(), 200, 100, feature)),
-        "one-hot input without its zeros": lambda: (one_hot(texts()), one_hot(texts(), True)),
+        "one-hot input without its zeros": lambda: (one_hot(kinds()), one_hot(kinds(), True)),
         "5% of lags missing, against filled forward": lambda: (
             with_gaps(series(), 4, 1, fill=True),
             with_gaps(series(), 4, 1, fill=False),
@@ -219,6 +233,8 @@ TUNING = {
         "linear, skewed features": lambda: linear(1500, 4, 0.3, 7, skewed=True),
         "linear, replaced": lambda: replaced(2000, 30, 0.01, 16),
         "linear, sparse counts": lambda: counts(800, 20, 18),
+        "linear, rare counts": lambda: counts(1000, 60, 1, rate=0.05),
+        "linear, texts": lambda: texts(800, 150, 1),
         "random walk, 3 lags": lambda: autoregressive(2000, [1.0], 3, 8),
         "linear, short and precise": lambda: linear(300, 3, 0.1, 15),
         "AR(3), 5 lags": lambda: autoregressive(3000, [1.2, -0.5, 0.2], 5, 12),
@@ -245,6 +261,7 @@ TUNING = {
             if t < 900 or y
         ],
         "a feature that moves": lambda: shifted(blobs(1600, 3, 3, 2), 400, 30, 0),
+        "texts": lambda: [(x, y > 0) for x, y in texts(800, 150, 1)],
         "labels that last": lambda: seasons(1500, 4, 30, 1),
     },
     "sorted": {
@@ -264,7 +281,7 @@ TUNING = {
     },
     "awkward": awkward(
         clean=lambda: linear(2400, 4, 0.1, 50),
-        texts=lambda: categories(800, [30, 4], 1),
+        kinds=lambda: categories(800, [30, 4], 1),
         series=lambda: [y for _, y in autoregressive(1200, [1.0], 1, 1)],
         feature=2,
     ),
@@ -319,7 +336,7 @@ REPORTED = {
     },
     "awkward": awkward(
         clean=lambda: linear(2400, 6, 0.2, 144),
-        texts=chicks,
+        kinds=chicks,
         series=lambda: [y for _, y in datasets.WaterFlow()],
         feature=0,  # It has the largest weight.
     ),
