@@ -37,9 +37,10 @@ def report(results: Results, page: Page) -> None:
     stretches, steps = results.common["stretches"], results.common["steps"]
     caption = (
         f"Slowly Changing Regression: a bit flips every {steps:,} steps, and the learner has "
-        f"{results.common['width']} ReLUs. Each seed has {slow_bits.RUNS} runs."
+        f"{results.common['width']} ReLUs."
     )
-    left, right = reporting.panels(page, "Loss of plasticity", caption, width=12)
+    runs = f"{results.seeds * slow_bits.RUNS} runs"
+    left, right = reporting.panels(page, "Loss of plasticity", caption, width=12, runs=runs)
     errors, dead = (
         results.each(of, lambda x: x.reshape(-1, POINTS, stretches // POINTS).mean(2))
         for of in ("error", "dead")

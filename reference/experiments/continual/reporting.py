@@ -84,10 +84,16 @@ def so_far(scores: Array) -> Array:
 
 
 def panels(
-    page: Page, title: str, caption: str, columns: int = 2, width: float = 10, **grid: Any
+    page: Page,
+    title: str,
+    caption: str,
+    columns: int = 2,
+    width: float = 10,
+    runs: str = "",
+    **grid: Any,
 ) -> Any:
-    """One row of axes. The caption goes on to give the seeds."""
-    caption += f" Bands are 95% t intervals over {page.results.seeds_text()}."
+    """One row of axes. The caption goes on to give the `runs`, by default the seeds."""
+    caption += f" Bands are 95% t intervals over {runs or page.results.seeds_text()}."
     return page.panels(title, caption, 1, columns, size=(width, 4.5), **grid)
 
 
