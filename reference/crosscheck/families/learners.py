@@ -145,8 +145,8 @@ def compute_er(inputs: Arrays) -> Arrays:
     return {"predictions": namespace(targets).concatenate(predictions)} | final_state(model)
 
 
-class Stream:
-    """A stream that is written as a learner reads it, since the kinks move as it learns."""
+class StreamWriter:
+    """Writes a stream as a learner reads it, since the kinks move as it learns."""
 
     def __init__(self, recipe: Recipe, length: int, rng: np.random.Generator) -> None:
         self.recipe, self.length, self.rng = recipe, length, rng
@@ -220,7 +220,7 @@ def count_updates(recipe: Recipe) -> int:
 
 def draw_oml(recipe: Recipe, rng: np.random.Generator) -> Drawn:
     n_windows = count_updates(recipe)
-    stream = Stream(recipe, length := n_windows * recipe.k, rng)
+    stream = StreamWriter(recipe, length := n_windows * recipe.k, rng)
     cuts = sorted({1, recipe.k, length - 1}) if recipe.trait == "cut" else []
     model, optimizer = stream.begin(learning_rate=stream.rate, cuts=cuts)
     for _ in range(n_windows):
@@ -233,7 +233,7 @@ def draw_lwb(recipe: Recipe, rng: np.random.Generator) -> Drawn:
     verdicts = VERDICTS.get(recipe.trait, usual)
     if recipe.run % 2:  # Runs that always agreed would hide one verdict for all.
         verdicts = tuple({"accept": "reject", "reject": "accept"}.get(x, x) for x in verdicts)
-    stream = Stream(recipe, len(verdicts) * (recipe.k + recipe.m), rng)
+    stream = StreamWriter(recipe, len(verdicts) * (recipe.k + recipe.m), rng)
     special = {"tie": 0.0, "overflow": RUINOUS}
     rates = [special.get(verdict, stream.rate * rng.uniform(1, 2)) for verdict in verdicts]
     model, optimizer = stream.begin(m=recipe.m, learning_rates=rates)
@@ -252,7 +252,7 @@ def draw_lwb(recipe: Recipe, rng: np.random.Generator) -> Drawn:
 
 def draw_sgd(recipe: Recipe, rng: np.random.Generator) -> Drawn:
     steps = count_updates(replace(recipe, k=1)) if recipe.shows else min(recipe.k, 8)
-    stream, l1 = Stream(replace(recipe, k=1), steps, rng), recipe.values.get("l1", 0.25)
+    stream, l1 = StreamWriter(replace(recipe, k=1), steps, rng), recipe.values.get("l1", 0.25)
     model, optimizer = stream.begin(learning_rate=stream.rate)
     model.rule_values[...] = -np.inf  # To the stream, this is a learner with γ = 0.
     regressor, out = baselines.Regressor(model.network, model.head), model.network.zeros_like()
@@ -266,7 +266,7 @@ def draw_sgd(recipe: Recipe, rng: np.random.Generator) -> Drawn:
 
 def draw_er(recipe: Recipe, rng: np.random.Generator) -> Drawn:
     shape = count_updates(recipe), 1 if recipe.shows else 2, recipe.m
-    stream = Stream(recipe, shape[0] * recipe.k, rng)
+    stream = StreamWriter(recipe, shape[0] * recipe.k, rng)
     model, optimizer = stream.begin(learning_rate=stream.rate, replay_indices=np.zeros(shape))
 
     def batches(replay: Array) -> Iterator[tuple[Array, Array]]:
