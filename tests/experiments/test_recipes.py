@@ -18,7 +18,8 @@ SMALL = ["--scale", "smoke", "--steps", "550", "--workers", "1"]
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch, in_process):
     monkeypatch.chdir(tmp_path)
-    Path("mine.py").write_text(MINE + DRIFT, encoding="utf-8")
+    Path("mine.py").write_text(MINE, encoding="utf-8")
+    Path("problem.py").write_text(DRIFT, encoding="utf-8")
 
 
 def test_my_method_is_compared_with_oml_on_the_sines_and_the_ring():

@@ -17,8 +17,8 @@ RULES: dict[str, Settings] = {
     **{f"m = {m}": {"m": m} for m in LENGTHS},
     SEQUENTIAL: {"m": 200, "look_every": 5, "evidence": 2.0},
 }
-AUDITED = replace(ring.LWB, learner=Audited, settings={"encoding": ring.ENCODING})
-METHODS = {name: replace(AUDITED, fixed=rule) for name, rule in RULES.items()}
+AUDITED, INPUTS = replace(ring.LWB, learner=Audited), {"encoding": ring.ENCODING}
+METHODS = {name: replace(AUDITED, fixed={**rule, **INPUTS}) for name, rule in RULES.items()}
 STUDY = Study(ring.PROBLEM, METHODS, as_written.OURS)
 COLUMNS = {
     "cost": "steps a proposal",

@@ -10,9 +10,10 @@ import numpy as np
 from reference.backend import Array, to_host
 from reference.experiments.engine.own_classes import OwnError, watched
 
-STEPS = 400
-CUTS = (0, 1, 2, 3, 13, 24, 49, 62, 99, 199, 255, 299)
-"""The targets change from each of these steps on, and at the last. Windows end at some."""
+STEPS, PIECE = 5000, 400
+CUTS = (0, 1, 2, 3, 13, 24, 49, 62, 99, 199, 255, 299, 399, 4900)
+"""The targets change from each of these steps on, and at the last. Windows end at some, and the
+late one is for a learner that first fills a buffer."""
 PAIRS = 16
 """Chance separates this many runs from as many others once in 300 million times."""
 SHIFT, ROUNDING = 10, 1e-6
@@ -26,28 +27,32 @@ def check(build: Callable[[], Any], states: Array, targets: Array) -> None:
     """
     shift, order = SHIFT * (abs(targets).max() or 1), np.random.default_rng(0)
     for cut in [*(each for each in CUTS if each < len(targets) - 1), len(targets) - 1]:
+        start = cut - cut % PIECE
         changed = targets.copy()
         changed[cut:] -= np.copysign(shift, targets[cut:])
-        runs = np.zeros((2, 0, cut + 1))
+        runs = np.zeros((2, 0, cut + 1 - start))
         for _ in range(PAIRS):
-            pair = np.zeros((2, 1, cut + 1))
+            pair = np.zeros((2, 1, cut + 1 - start))
             for i in order.permutation(2):
-                pair[i] = _predictions(build, states, (targets, changed)[i])[: cut + 1]
+                found = _predictions(build, states, (targets, changed)[i], start)
+                pair[i] = found[: cut + 1 - start]
             runs = np.concatenate([runs, pair], axis=1)
             gaps = (runs.min(axis=1) - runs.max(axis=1)[::-1]).max(axis=0)
             if not (moved := gaps > ROUNDING * shift).any():
                 break
         else:
             raise OwnError(
-                f"it looks at targets before it predicts them: prediction {moved.argmax()} of a "
-                f"test stream moves when the targets from {cut} on change"
+                f"it looks at targets before it predicts them: prediction {start + moved.argmax()} "
+                f"of a test stream moves when the targets from {cut} on change"
             )
 
 
-def _predictions(build: Callable[[], Any], states: Array, targets: Array) -> Array:
-    """NaN where there are none. Training will name such a fault, if the true targets cause it."""
-    learner, found = build(), np.full(len(targets), np.nan)
+def _predictions(build: Callable[[], Any], states: Array, targets: Array, start: int) -> Array:
+    """For the piece from `start`, or NaN. Training names a fault, if the true targets cause it."""
+    piece = slice(start, start + PIECE)
+    learner, found = build(), np.full(len(targets[piece]), np.nan)
     with suppress(OwnError), warnings.catch_warnings(action="ignore"), watched("in run"):
-        answer = learner.run(states.copy(), targets.copy())
-        found[:] = to_host(answer)
+        if start:
+            learner.run(states[:start].copy(), targets[:start].copy())
+        found[:] = to_host(learner.run(states[piece].copy(), targets[piece].copy()))
     return np.where(np.isfinite(found), found, np.nan)

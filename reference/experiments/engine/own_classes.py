@@ -30,6 +30,7 @@ THE_SYSTEMS = "<", sysconfig.get_path("stdlib") + os.sep, "/proc/", "/sys/", "/d
 NOT_SETTINGS = {"n_inputs", "rng", "seeds"}
 RATE = re.compile(r".*rate|lr|step_size")
 """The names of the arguments that are tuned, if a class gives no `grid`."""
+BAD_GRID = 'its grid must give each name a list of plain values, as in {"rate": [0.1, 0.5]}'
 
 _watch = threading.local()
 _opened: dict[str, str] = {}
@@ -87,22 +88,33 @@ def examined(own: OwnClass) -> OwnClass:
     cls = load(own)
     named, passed_on = _parameters(cls)
     inherits = passed_on - declared(cls).keys() - NOT_SETTINGS
-    rates = {
-        name: [x / 100, x / 10, x, 10 * x]
-        for name, x in named.items()
-        if RATE.fullmatch(name) and isinstance(x, float) and not parents(cls)
-    }
-    with watched("in its grid"):
-        grid = {key: list(values) for key, values in getattr(cls, "grid", rates).items()}
     return replace(
         own,
         code=job_names.digest(json.dumps(sorted(sources(own).values()))),
         parents=parents(cls),
         accepts=frozenset((named.keys() | passed_on) - NOT_SETTINGS),
         inherits=frozenset(inherits),
-        grid=grid,
         has_features=callable(getattr(cls, "features", None)),
     )
+
+
+def examined_for_tuning(own: OwnClass) -> OwnClass:
+    """With its `grid` too. An attribute of that name that is no dict is the class's own affair."""
+    cls = load(own)
+    if not isinstance(grid := getattr(cls, "grid", None), Mapping):
+        grid = {
+            name: [x / 100, x / 10, x, 10 * x]
+            for name, x in _parameters(cls)[0].items()
+            if RATE.fullmatch(name) and isinstance(x, float) and not parents(cls)
+        }
+    try:
+        lists = {name: [] if isinstance(x, str) else list(x) for name, x in grid.items()}
+        grid = json.loads(json.dumps(lists, default=lambda of_numpy: of_numpy.tolist()))
+    except (TypeError, AttributeError):
+        raise OwnError(BAD_GRID) from None
+    if not all(grid.values()):
+        raise OwnError(BAD_GRID)
+    return replace(examined(own), grid=grid)
 
 
 def parents(cls: Any) -> tuple[type, ...]:
@@ -131,7 +143,8 @@ def watched(when: str, failure: type[Exception] = OwnError) -> Iterator[None]:
         yield
     except BaseException as error:  # Even `sys.exit`.
         _watch.is_on = False
-        frames = [x for x in traceback.extract_tb(error.__traceback__) if _is_users(x.filename)]
+        frames = [x for x in traceback.extract_tb(error.__traceback__) if x.line]  # Not compiled.
+        frames = [x for x in frames if _is_users(x.filename)]
         place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
         text = f"{type(error).__name__}: {error}".removesuffix(": ")
         raise failure(f"{when}, it raised {text}{place}") from None
@@ -184,8 +197,10 @@ def _note_reading(event: str, arguments: tuple[Any, ...]) -> None:
 
 def _imported(folder: str, name: str) -> ModuleType | None:
     file = Path(folder, f"{name}.py")
-    if "." in name and file.is_file():  # Such as model.v2.py, which `import` cannot name.
-        alias = name.replace(".", "_dot_")
+    is_taken = name in sys.modules and getattr(sys.modules[name], "__file__", "") != str(file)
+    # `import` cannot name model.v2.py, and would take another folder's mine.py that it has loaded.
+    if file.is_file() and ("." in name or is_taken):
+        alias = f"own_{job_names.digest(str(file))}"
         if alias not in sys.modules:
             spec: Any = importlib.util.spec_from_file_location(alias, file)
             sys.modules[alias] = importlib.util.module_from_spec(spec)

@@ -1,10 +1,10 @@
 """Jobs that run a user's learner or stream in a worker, with our streams, learners and measures."""
 
+import hashlib
 import io
 import json
 import math
 import pickle
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +17,9 @@ from reference.experiments.engine.jobs import Call, State, Training, as_bytes, w
 from reference.experiments.engine.own_classes import NoPredictError, OwnClass, OwnError, watched
 from reference.runtime import checks
 from reference.runtime.settings import of_kind
+
+MOST_EXAMINED = 1_000_000
+"""The steps of a user's stream that are checked before any work."""
 
 _finished: dict[str, "Guest"] = {}
 """The learners that this process has trained, by their job's name. No file can hold them."""
@@ -147,7 +150,7 @@ class Guest:
             answer = getattr(self.own, method)(*(array.copy() for array in arrays))
         n = len(arrays[0])
         name, shape = ("features", (n, None)) if method == "features" else ("predictions", (n,))
-        return _checked(answer, name, shape, method, when, OwnError)[None]
+        return _checked(answer, name, shape, method, when)[None]
 
 
 class GuestStream:
@@ -160,52 +163,59 @@ class GuestStream:
             self.n_inputs = checks.integer("n_inputs", self.runs[0].n_inputs)
 
     def take(self, steps: int) -> tuple[Array, Array]:
+        try:
+            states, targets = zip(*(self._piece(run, steps) for run in self.runs), strict=True)
+        except OwnError as error:
+            raise RuntimeError(f"--stream {self.spec}: {error}") from None
         self.steps += steps
-        when, pieces = f"by step {self.steps:,}", []
-        for run in self.runs:
-            with watched(f"--stream {self.spec}: in take, {when}", RuntimeError):
-                states, targets = run.take(steps)
-            states = _checked(states, "states", (steps, self.n_inputs), "take", when, self._error)
-            pieces.append(
-                (states, _checked(targets, "targets", (steps,), "take", when, self._error))
+        return np.stack(states), np.stack(targets)
+
+    def _piece(self, run: Any, steps: int) -> tuple[Array, Array]:
+        when = f"from step {self.steps:,}"
+        with watched(f"in take, {when}"):
+            states, targets = run.take(steps)
+            length = max(len(states), len(targets))
+        if length < steps:
+            advice = f"If it has ended, give --steps {self.steps + length}"
+            raise OwnError(f"take returned {length} samples, not {steps}, {when}. {advice}")
+        states = _checked(states, "states", (steps, self.n_inputs), "take", when)
+        return states.copy(), _checked(targets, "targets", (steps,), "take", when).copy()
+
+
+def examined_stream(own: OwnClass, steps: int, piece: int) -> OwnClass:
+    """With a `code` that covers its samples too, and whether its seed matters.
+
+    Two runs with one seed go side by side, as those of a batch do, and must agree.
+    """
+    stream, samples, ignores_rng = GuestStream(own, (0, 0, 1)), hashlib.sha256(), True
+    while stream.steps < min(steps, MOST_EXAMINED):
+        first, again, other = np.dstack(stream.take(min(piece, steps - stream.steps)))
+        if not np.array_equal(first, again):
+            raise ValueError(
+                f"--stream {own.spec}: with the same rng it gives other samples by step "
+                f"{stream.steps:,}, so the methods would not see the same stream. Draw all its "
+                "random numbers from rng, and keep its state on self"
             )
-        states, targets = (np.array(each, float) for each in zip(*pieces, strict=True))
-        return states, targets
-
-    def _error(self, cause: str) -> Exception:
-        return RuntimeError(f"--stream {self.spec}: {cause}. If it has ended, lower --steps")
-
-
-def examined_stream(own: OwnClass) -> OwnClass:
-    """With its `code`, and whether its seed matters. Refuse one that does not repeat."""
-    first, again, other = (np.dstack(GuestStream(own, (seed,)).take(100)) for seed in (0, 0, 1))
-    if not np.array_equal(first, again):
-        raise ValueError(
-            f"--stream {own.spec}: with the same rng it gives other samples, so the methods "
-            "would not see the same stream. Draw all its random numbers from rng"
-        )
-    return replace(own_classes.examined(own), ignores_rng=np.array_equal(first, other))
+        samples.update(first.tobytes())
+        ignores_rng &= np.array_equal(first, other)
+    code = job_names.digest(own_classes.examined(own).code + samples.hexdigest())
+    return replace(own, code=code, ignores_rng=ignores_rng)
 
 
 def _checked(
-    answer: Any,
-    name: str,
-    shape: tuple[int | None, ...],
-    method: str,
-    when: str,
-    failure: Callable[[str], Exception],
+    answer: Any, name: str, shape: tuple[int | None, ...], method: str, when: str
 ) -> Array:
     """What a user's method returned, as finite numbers of this shape. None fits any length."""
     wanted = str(shape).replace("None", "d")
     if answer is None:
-        raise failure(f"{method} returned None, not {name} of shape {wanted}")
+        raise OwnError(f"{method} returned None, not {name} of shape {wanted}")
     try:
         array = to_host(checks.finite_array(name, answer))
     except Exception as error:  # It may be any object.
-        raise failure(f"in what {method} returned {when}, {error}") from None
+        raise OwnError(f"in what {method} returned {when}, {error}") from None
     fits = all(n in (None, m) and m for n, m in zip(shape, array.shape, strict=False))
     if array.ndim != len(shape) or not fits:
-        raise failure(f"{method} returned shape {array.shape}, not {wanted}, {when}")
+        raise OwnError(f"{method} returned shape {array.shape}, not {wanted}, {when}")
     return array
 
 

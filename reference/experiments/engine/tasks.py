@@ -55,11 +55,15 @@ def prepare(options: Options, winners: dict[str, Settings]) -> list[Task]:
     every = [Figure(name) for name in options.figures]
     hosts = [Figure(name).module.STUDY for name in catalog.expand(["thesis"])]
     options = guests.examined(options, {name for study in hosts for name in study.methods})
+    if options.stream:
+        problem = Figure(catalog.WITH_ANY_STREAM, options.stream.name).module.STUDY.problem
+        options = replace(options, stream=guests.examined_stream(problem, options))
     tasks = [_task(figure, options, winners) for figure in every]
     _check_names(tasks, options)
     for task in tasks:
         if not task.plan.methods:
-            say(f"Skipping {task.figure.name}: its methods are {_offered([task])}.")
+            offered = ", ".join(_names([task.plan.study.methods]))
+            say(f"Skipping {task.figure.name}: its methods are {offered}.")
     tasks = [task for task in tasks if task.plan.methods]
     for task in tasks:
         task.plan.check()
@@ -67,7 +71,7 @@ def prepare(options: Options, winners: dict[str, Settings]) -> list[Task]:
     return tasks
 
 
-def _task(figure: Figure, options: Options, winners: Mapping[str, Settings]) -> Task:
+def _task(figure: Figure, options: Options, winners: dict[str, Settings]) -> Task:
     if options.stream and figure.base == catalog.WITH_ANY_STREAM:
         figure = replace(figure, stream=options.stream.name)
     plan = Plan(guests.joined(figure.module.STUDY, options), options, winners)
@@ -77,10 +81,6 @@ def _task(figure: Figure, options: Options, winners: Mapping[str, Settings]) -> 
             setting, values = options.sweep
             return Task(replace(figure, sweep=[setting, *map(str, values)]), swept)
     return Task(figure, plan)
-
-
-def _offered(tasks: Iterable[Task]) -> str:
-    return ", ".join(_names(task.plan.study.methods for task in tasks))
 
 
 def _names(groups: Iterable[Mapping[str, Method]]) -> list[str]:
@@ -123,21 +123,27 @@ def _check_values(tasks: list[Task]) -> None:
             raise ValueError(f"{swept}{error}") from None
 
 
-def extending(task: Task, winners: dict[str, Settings]) -> Task:
+def extending(task: Task) -> Task:
     """The task without the seeds that its folder holds, and with the winners that they had.
 
-    Beside claims that have no data, runs gather in the subfolder until they are as large.
+    Beside claims that have no data, runs gather in the subfolder until they are as large. A user's
+    class that runs again is not kept, since only its saved jobs can tell whether it was edited.
     """
-    home = folders.home(task.figure, task.plan.options)
+    plan, home = task.plan, folders.home(task.figure, task.plan.options)
     files = (record.path(folder, task.figure.name) for folder in (home, home / folders.SMALLER))
     if not (file := next(filter(Path.exists, files), None)):
         return task
-    old, plan = record.read(file), task.plan
-    held = {name: old.runs[name] for name in plan.methods if name in old.runs}
-    for name, runs in held.items() if old.scale == plan.options.scale else ():
-        searches = plan.searches(name).items()
-        winners |= {search.name: runs.tuned[x] for x, search in searches if x in runs.tuned}
-    new = task.record(plan.outline())
-    if difference := old.difference(new):
+    old, again = record.read(file), plan.methods
+    kept = {name: x for name, x in old.runs.items() if not (x.is_guest and name in again)}
+    if not kept:
+        return task
+    old, plan = replace(old, runs=kept), plan.holding(kept)
+    # Those that do not run now must fit the options too, since the figure states them for all.
+    whole = replace(task, plan=plan.of_methods(kept))
+    now = whole.record(whole.plan.outline())
+    if difference := old.difference(now):
         raise ValueError(f"--extend: the runs in {file} differ from these in {difference}")
-    return Task(task.figure, replace(plan, held={x: held[x].seeds for x in held}), old)
+    if not any(runs.is_guest for runs in kept.values()):  # Forget a `--set` that was a class's.
+        given = [x for x in old.options if x in now.options or not x.startswith("--set ")]
+        old = replace(old, options=given)
+    return Task(task.figure, plan, old)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from reference.experiments import drawing
-from reference.experiments.claims import Deviations, adapted, mean
+from reference.experiments.claims import Deviations, mean
 from reference.experiments.engine import measures
 from reference.experiments.study import Page, Results, Size, Study
 from reference.experiments.thesis import figure_4_3, sine
@@ -12,14 +12,21 @@ POINTS = 80
 STREAM = Size(lambda options: options.stream)
 
 
+def _untuned(results: Results) -> str:
+    return ", ".join(name for name in results.guests if not results.runs[name].tuned)
+
+
 def _deviations(results: Results) -> Deviations:
     blind = "tuning on the reported stream, which is the same for every seed"
-    return adapted("a stream of your own", *[blind] * results.common["ignores_rng"])
+    departures = "a stream of your own", *[blind] * results.common["ignores_rng"]
+    untuned = _untuned(results)
+    return Deviations(departures, (f"no grid to tune {untuned} by",) * bool(untuned))
 
 
 def _sizes(results: Results) -> str:
-    network = drawing.network(results.common["widths"])
-    return f"A {network} network, {sine.lengths(results)}. Each method is tuned on this stream."
+    network, untuned = drawing.network(results.common["widths"]), _untuned(results)
+    tuned = "Each method" + f" but {untuned}" * bool(untuned) + " is tuned on this stream."
+    return f"A {network} network, {sine.lengths(results)}. {tuned}"
 
 
 def _search(method: str) -> Size:
@@ -44,15 +51,15 @@ BENCHMARK = replace(figure_4_3.BENCHMARK, problem="Your stream", sizes=_sizes, l
 
 def report(results: Results, page: Page) -> None:
     name, caption = results.record.stream, f"{_sizes(results)} {figure_4_3.how_drawn(results)}"
-    finals = [mean(measures.late_mean(curves)) for curves in results.values()]
-    is_wide = bool(0 < 10 * min(finals) < max(finals))
+    losses = [mean(measures.late_mean(x, share=n)) for x in results.values() for n in (0.1, 1)]
+    is_wide = bool(0 < 10 * min(losses) < max(losses))
     caption += " Means over the seeds are geometric." * is_wide
     axes = page.panels(f"Figure 4.3 on {name}", caption)
     figure_4_3.draw(axes, results, log=is_wide)
     if is_wide:
         axes.set_yscale("log")
     else:  # A learner's first losses may dwarf the rest.
-        axes.set_ylim(0, min(axes.get_ylim()[1], 4 * max(finals) or 1))
+        axes.set_ylim(0, min(axes.get_ylim()[1], 4 * max(losses) or 1))
     page.figure.legend(frameon=False, loc="outside right center")
     for each in figure_4_3.claims_on(results, results.deviations()):
         page.claims.append(replace(each, id=each.id.replace("osr", f"stream-{name}", 1)))

@@ -7,7 +7,7 @@ from reference.runtime.lwb import LwB
 from reference.runtime.oml import OML
 from reference.runtime.streams import OnlineSineRegression
 
-STATES, TARGETS = OnlineSineRegression(2, rng=0).take(causality.STEPS)
+STATES, TARGETS = OnlineSineRegression(2, rng=0).take(causality.PIECE)
 
 
 class Predicting:
@@ -51,6 +51,21 @@ def test_looking_ahead_is_found_even_under_noise(what, spread):
 def test_learning_a_little_before_predicting_is_found():
     with pytest.raises(OwnError, match="prediction 0 of a test stream"):
         check(lambda y: 1e-4 * np.cumsum(y), 0)
+
+
+class Buffering:
+    """It learns before it predicts, but only once it has seen 2,000 samples."""
+
+    seen = 0
+
+    def run(self, states, targets):
+        self.seen += len(targets)
+        return targets * (np.arange(self.seen - len(targets), self.seen) >= 2000)
+
+
+def test_looking_ahead_is_found_after_a_long_warm_up():
+    with pytest.raises(OwnError, match="prediction 4900 of a test stream"):
+        causality.check(Buffering, *OnlineSineRegression(2, rng=0).take(causality.STEPS))
 
 
 def test_a_learner_that_is_merely_random_is_never_accused():

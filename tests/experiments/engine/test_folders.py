@@ -76,3 +76,12 @@ def test_claims_without_data_say_how_large_their_run_was(figure, options, folder
     planned = plan(figure, **{"scale": "thesis", "out": tmp_path, **options})
     new = Record(figure, planned.options.scale, [], {}, planned.outline())
     assert folders.choose(Figure(figure), new, planned.options)[0] == tmp_path / folder
+
+
+def test_claims_without_data_say_that_their_run_had_a_users_class(copy):
+    shutil.rmtree(copy / "data")
+    file = copy / "claims.json"
+    file.write_text(file.read_text().replace('"--steps 20000"', '"--steps 20000 --learner a:B"'))
+    before = results(copy)
+    assert run(copy) == 0
+    assert results(copy) == before and results(copy / "smaller")

@@ -8,7 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from reference.experiments.cli import main
-from reference.experiments.engine import causality, claims_file, guests
+from reference.experiments.engine import causality, claims_file, guests, own_classes
 from reference.experiments.engine.own_classes import OwnClass
 from reference.experiments.engine.record import Record, Runs
 from reference.experiments.study import Results
@@ -52,6 +52,15 @@ class Wrapped:
 
     def features(self, states):
         return self.inner.features(states)
+
+class Tiled:
+    grid = np.linspace(-5, 5, 10)
+
+    def __init__(self, n_inputs, rng, shift=0):
+        self.level = float(open("level.txt").read()) + shift
+
+    def run(self, states, targets):
+        return 0 * targets + self.level
 
 class Crash(Constant):
     def run(self, states, targets):
@@ -107,6 +116,29 @@ def test_runs_are_reused_until_a_file_that_the_class_depends_on_is_edited():
         assert loss > before + 20
 
 
+def test_extend_never_joins_the_seeds_of_a_class_from_before_and_after_an_edit(
+    in_process, monkeypatch
+):
+    def run(level, *options):
+        Path("level.txt").write_text(level)
+        monkeypatch.setattr(own_classes, "_opened", {})  # As in a new process.
+        own = ["--learner", "mine:Tiled", "--methods", "OML"]
+        assert main(["figure_4_3", *own, *SMALL, *options]) == 0
+
+    run("0", "--seeds", "1", "--set", "shift=1")
+    run("0", "--seeds", "1", "--extend")
+    run("9", "--seeds", "2", "--extend")
+    run("9", "--seeds", "2", "--out", "whole")
+    assert tree("out") == tree("whole")
+
+
+def test_a_subclass_that_is_added_gets_the_winner_that_the_folder_has(in_process):
+    small = ["figure_5_2", "--seeds", "1", *SMALL]
+    assert main([*small, "--methods", "OML-k25", "--tune"]) == 0
+    assert main([*small, "--methods", "mine:OML", "--learner", "mine:OML", "--extend"]) == 0
+    assert claims_in("out")["own-5.2-mine:OML-beats-oml"]["measured"] == 1
+
+
 def test_a_class_with_features_joins_figures_4_4_and_4_5_and_is_trained_once(monkeypatch):
     for probe in figure_4_4.PROBES.values():
         for name, values in probe.grid.items():
@@ -120,7 +152,7 @@ def test_a_class_with_features_joins_figures_4_4_and_4_5_and_is_trained_once(mon
         assert points["Wrapped"] == pytest.approx(points["OML"], rel=1e-3, abs=1e-4)
         assert "Constant" not in points
     assert claims_in("out")["own-4.4-Wrapped-beats-oml"]["measured"] == pytest.approx(0, abs=1e-3)
-    assert len(Path("built.txt").read_text()) == 3 + 2 * (len(causality.CUTS) + 1)
+    assert len(Path("built.txt").read_text()) == 3 + 2 * len(causality.CUTS)
 
 
 def test_omls_own_rule_inherits_its_tuned_settings(in_process):

@@ -134,6 +134,7 @@ def test_a_class_cannot_alter_the_targets_that_it_is_scored_on():
         ("['a'] * 30", "must hold real numbers"),
         ("np.where(np.arange(30) == 7, np.nan, 0)", r"by step 30, predictions\[7\] is NaN"),
         ("1 / 0", rf"in run, by step 30, it raised ZeroDivisionError.*\({Path(__file__).name}, l"),
+        ("np.random.default_rng(0).normal(scale=-1)", rf"ValueError.*\({Path(__file__).name}, l"),
         ("__import__('sys').exit(0)", "raised SystemExit: 0"),
     ],
 )

@@ -39,6 +39,11 @@ def test_set_changes_a_figures_runs_and_trials_only_if_it_is_said_to(figure):
     assert (names(changed) != names(plan(figure, scale="smoke"))) == is_said_to
 
 
+def test_set_cannot_give_the_verifiers_audit_other_inputs_than_its_stream():
+    with pytest.raises(ValueError, match="--set encoding would change"):
+        plan("figure_verifier", settings={"encoding": "raw"}).check()
+
+
 def test_set_of_l1_leaves_the_search_for_an_interference_head_whole():
     searches = plan("figure_4_4", settings={"l1": 0.5}).searches("Online-SGD")
     assert searches[""].stages[-1] == {"l1": (0.5,)}

@@ -73,7 +73,7 @@ def test_methods_may_gain_seeds_apart_and_are_compared_on_those_that_both_have(
     )
 
 
-def test_beside_claims_without_data_seeds_gather_below_until_they_are_as_many(tmp_path):
+def test_beside_claims_without_data_seeds_gather_below_until_they_are_as_many(tmp_path, capsys):
     small = ["figure_5_2", "--steps", "275", "--extend"]
     assert command(tmp_path, *small) == 0
     before = tree(tmp_path)
@@ -81,12 +81,26 @@ def test_beside_claims_without_data_seeds_gather_below_until_they_are_as_many(tm
     for seeds in 1, 2:
         assert command(tmp_path, *small, "--seeds", str(seeds)) == 0
         assert results(tmp_path).items() <= before.items()
+        assert "so this one goes to" in capsys.readouterr().err
     assert command(tmp_path, *small, "--seeds", "3") == 0
+    assert "so this one goes to" not in capsys.readouterr().err
     assert len(list(tmp_path.glob("runs/OML-*.npz"))) == 2  # Each for the one new seed.
     assert claims_in(tmp_path)["ring-oml-k5-reaches"]["runs"] == 3
     assert {x: y for x, y in tree(tmp_path).items() if "arrays" in x}.items() >= {
         x: y for x, y in before.items() if "arrays" in x
     }.items()
+
+
+def test_each_figure_gains_seeds_with_its_own_winners(tmp_path):
+    small = ["--steps", "275", "--methods", "OML-k5"]
+    for folder, seeds in ("whole", "2"), ("parts", "1"):
+        assert command(tmp_path / folder, "figure_5_2", *small, "--seeds", seeds, "--tune") == 0
+        assert command(tmp_path / folder, "figure_6_1", *small, "--seeds", seeds) == 0
+    both = "figure_5_2", "figure_6_1"
+    assert command(tmp_path / "parts", *both, *small, "--seeds", "2", "--extend") == 0
+    first, second = (record.read(record.path(tmp_path / "whole", x)).runs["OML-k5"] for x in both)
+    assert first.tuned != second.tuned
+    assert tree(tmp_path / "parts") == tree(tmp_path / "whole")
 
 
 def test_figures_share_their_arrays_and_only_ours_that_none_names_are_deleted(tmp_path):
@@ -105,6 +119,7 @@ def test_figures_share_their_arrays_and_only_ours_that_none_names_are_deleted(tm
     [
         (["--steps", "500"], "steps: 20000 against 500"),
         (["--set", "k=5"], "OML's settings"),
+        (["--methods", "Online-SGD", "--set", "learning_rate=0.5"], "OML's settings"),
         (["--scale", "quick"], "scale: smoke against quick"),
     ],
 )

@@ -11,6 +11,7 @@ from tests.experiments.support import check_numbers, claims_in, tree
 
 SMALL = ["--scale", "smoke", "--steps", "200", "--width", "4", "--workers", "1", "--out", "out"]
 MINE = """
+import os
 import numpy as np
 
 class Line:
@@ -30,6 +31,25 @@ class Unseeded(Line):
 class Fixed(Line):
     def __init__(self, rng):
         super().__init__(np.random.default_rng(0))
+
+class Global(Line):
+    def __init__(self, rng):
+        np.random.seed(rng.integers(2**32))
+        super().__init__(np.random)
+
+class LaterUnseeded(Line):
+    steps = 0
+
+    def take(self, steps):
+        self.rng = np.random.default_rng() if self.steps > 100 else self.rng
+        self.steps += steps
+        return super().take(steps)
+
+class Maze(Line):
+    grid = ["#..", "..#"]
+
+    def __init__(self, rng):
+        self.rng, self.scale = rng, float(os.environ["SCALE"])
 
 class Ends(Line):
     left = 120
@@ -51,6 +71,21 @@ class LMS:
 
 class Gridded(LMS):
     grid = {"rate": [float("1e300"), 0.002, 0.003]}
+
+class Untuned(LMS):
+    grid = np.zeros(3)
+
+    def __init__(self, n_inputs, rng, halvings=7):
+        super().__init__(n_inputs, rng, 0.5**halvings)
+
+class Counted(Untuned):
+    grid = {"halvings": np.arange(5, 8)}
+
+class Scalar(LMS):
+    grid = {"rate": 0.1}
+
+class Empty(LMS):
+    grid = {"rate": []}
 """
 
 
@@ -106,15 +141,66 @@ def test_a_stream_that_ignores_its_seed_is_said_to_be_tuned_on():
     assert "tuning on the reported stream" in claim["protocol"]
 
 
-def test_a_stream_that_ends_is_named(capsys):
-    assert main(["--stream", "mine:Ends", "--methods", "OML", *SMALL]) == 1
-    assert "mine:Ends: take returned shape (20, 2), not (50, 2)" in capsys.readouterr().err
+def test_a_class_without_a_grid_is_said_to_be_untuned_and_a_bad_grid_is_named(capsys):
+    names = "Untuned", "Counted", "Scalar", "Empty"
+    own = [*(f"--learner=mine:{name}" for name in names), "--methods=OML", "--format=svg"]
+    assert main(["--stream", "mine:Line", *own, *SMALL]) == 1
+    assert capsys.readouterr().err.count("is left out: its grid must") == 2
+    assert winner("Counted")["settings"] == {"halvings": 5}
+    claim = claims_in("out")["own-4.3-Line-Untuned-beats-oml"]
+    assert claim["shortfalls"] == ["no grid to tune Untuned by"]
+    assert "Each method but Untuned" in Path("out/figure_4_3_Line.svg").read_text("utf-8")
+
+
+def test_a_loss_that_falls_far_is_drawn_on_a_logarithmic_axis():
+    own = ["--learner", "mine:LMS", "--methods", "LMS", "--set", "rate=0.1", "--format", "svg"]
+    assert main(["--stream", "mine:Line", *own, *SMALL]) == 0
+    assert "geometric" in Path("out/figure_4_3_Line.svg").read_text("utf-8")
+
+
+def test_an_estimate_does_not_say_that_work_which_it_cannot_time_takes_no_time(capsys):
+    assert main(["--stream", "mine:Line", "--estimate", *SMALL]) == 0
+    assert "Estimate: none of the" in capsys.readouterr().out
+
+
+def test_a_change_in_the_samples_is_noticed_whatever_its_cause(monkeypatch):
+    def loss(scale):
+        monkeypatch.setenv("SCALE", scale)
+        own = ["--learner", "mine:Untuned", "--methods", "Untuned"]
+        assert main(["--stream", "mine:Maze", *own, *SMALL]) == 0
+        return check_numbers(Path("out"), "figure_4_3_Maze").y.mean()
+
+    assert loss("2") / loss("1") == pytest.approx(4)
+
+
+def test_a_stream_of_the_same_name_from_another_file_replaces_nothing(capsys):
+    own = ["--learner", "mine:Untuned", "--methods", "Untuned", *SMALL]
+    assert main(["--stream", "mine:Line", *own]) == 0
+    before = tree("out")
+    Path("second.v2.py").write_text(MINE.replace("[1, -1]", "[5, 5]"))
+    assert main(["--stream", "second.v2.py:Line", *own]) == 0
+    assert "with --stream mine:Line, so" in capsys.readouterr().err
+    assert before.items() <= tree("out").items()
+
+
+def test_a_stream_and_a_learner_may_come_from_two_files_of_one_name():
+    Path("other").mkdir()
+    Path("other/mine.py").write_text(
+        MINE.replace("ings=7", "ings=999").replace("[1, -1]", "[9, 9]")
+    )
+    own = ["--learner", "other/mine.py:Untuned", "--methods", "Untuned"]
+    assert main(["--stream", "mine:Line", *own, *SMALL]) == 0
+    last = check_numbers(Path("out"), "figure_4_3_Line").y.iloc[-1]
+    assert last == pytest.approx(2, rel=0.3)  # The variance of `Line` here: it learns nothing.
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         (["--stream", "mine:Unseeded"], "would not see the same stream"),
+        (["--stream", "mine:Global"], "would not see the same stream"),
+        (["--stream", "mine:LaterUnseeded"], "other samples by step 200"),
+        (["--stream", "mine:Ends"], "If it has ended, give --steps 120"),
         (["--stream", "mine:LMS"], "at its start, it raised TypeError"),
         (["figure_5_2", "--stream", "mine:Line"], "--stream is for figure_4_3"),
     ],
