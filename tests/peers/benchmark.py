@@ -87,7 +87,8 @@ def in_jax(start, gpu, unroll):
     timed = import_module("tests.peers.timed_jax")
     if gpu and timed.jax.default_backend() != "gpu":
         raise RuntimeError('JAX found no GPU: run pip install "jax[cuda13]", or "jax[cuda12]"')
-    return timed.PEERS[type(start.learner).__name__](start, unroll)
+    with timed.jax.enable_x64(True):  # Not for the whole process, where tests expect float32.
+        return timed.PEERS[type(start.learner).__name__](start, unroll)
 
 
 def libraries(kind, gpu):

@@ -11,7 +11,6 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_default_matmul_precision", "highest")
 
 
@@ -46,6 +45,7 @@ def compiled(window, carry, start):
     scan = partial(jax.lax.scan, window)
     many = jax.jit(scan if single else jax.vmap(scan), donate_argnums=0)
 
+    @jax.enable_x64(True)
     def run(states, targets):
         nonlocal carry
         shape = len(targets), targets.shape[1] // k, k
