@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -30,3 +32,10 @@ def test_idbd_raises_the_step_sizes_of_drifting_weights_and_lowers_the_others():
 def test_a_bad_setting_is_named(rule, name, value):
     with pytest.raises(ValueError, match=f"^{name} must"):
         rule(**{name: value})
+
+
+def test_a_pickled_descent_keeps_its_settings_and_one_without_a_guard_gets_none():
+    rule = Descent(0.5, 0.25, max_gain=2.0)
+    assert pickle.loads(pickle.dumps(rule)) == rule
+    del vars(rule)["max_gain"]
+    assert pickle.loads(pickle.dumps(rule)) == Descent(0.5, 0.25, max_gain=None)
