@@ -243,7 +243,8 @@ class Classifier(StreamOML):
             self._end_window()  # Its softmax was over fewer classes.
         self.heads = self.first_heads = np.pad(self.heads, [(0, 0), (0, 1), (0, 0)])
         self.discriminant = discriminant.grow(self.discriminant, classes=1)
-        self.runs = label_runs.Runs(*np.pad(self.runs[:2], [(0, 0), (0, 1)]), *self.runs[2:])
+        frequencies, ages = np.pad(self.runs[:2], [(0, 0), (0, 1)])
+        self.runs = self.runs._replace(frequencies=frequencies, ages=ages)
 
     def predict(self, values: Array) -> Array:
         """Probabilities: (n,) -> (c,). It changes nothing."""

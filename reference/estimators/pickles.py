@@ -26,7 +26,7 @@ def from_plain(plain: dict[str, Any], version: int) -> StreamOML:
     learner = (Classifier if settings.softmax else Regressor)(settings)
     if version == 1:
         plain = _upgrade(plain, learner)
-    state = {
+    state: dict[str, Any] = {
         name: type(fresh)(**plain[name]) if isinstance(fresh, tuple) else plain[name]
         for name, fresh in vars(learner).items()
     }

@@ -21,6 +21,13 @@ def error(task, stream):
     return benchmark.measure(task, [model], stream)[0][0]
 
 
+@pytest.mark.parametrize("task", ["regression", "classification"])
+def test_the_benchmark_prints_a_figure_for_every_model(task, capsys):
+    benchmark.compare(task, {"tiny": lambda: [(x, y > 0) for x, y in linear(20, 2, 0.1, seed=0)]})
+    cells = capsys.readouterr().out.splitlines()[3].replace("*", "").split("|")[2:-1]
+    assert np.isfinite(np.array(cells, float)).tolist() == [True] * len(benchmark.contenders(task))
+
+
 @pytest.mark.parametrize(
     "task, name, most",
     [

@@ -16,14 +16,15 @@ from tests.peers.river_streams import REPORTED, TUNING
 
 def contenders(task, is_binary=False):
     scaler = preprocessing.StandardScaler
+    named = compose.FuncTransformer(lambda x: {str(name): x[name] for name in x})  # For sorting.
     if task == "regression":
         with_intercept = compose.FuncTransformer(lambda x: x | {"intercept": 1})
         return {
             "linear": scaler() | linear_model.LinearRegression(intercept_lr=0.1),
             "Bayesian": with_intercept | linear_model.BayesianLinearRegression(),
             "tree": scaler() | tree.HoeffdingTreeRegressor(),
-            "Mondrian": forest.AMFRegressor(seed=0),
-            "adaptive": scaler() | forest.ARFRegressor(seed=0),
+            "Mondrian": named | forest.AMFRegressor(seed=0),
+            "adaptive": named | scaler() | forest.ARFRegressor(seed=0),
             "OML": OMLRegressor(),
             "frozen": OMLRegressor(learning_rate=0),
         }
@@ -31,15 +32,15 @@ def contenders(task, is_binary=False):
     return {
         "linear": scaler() | linear(),
         "tree": tree.HoeffdingTreeClassifier(),
-        "Mondrian": forest.AMFClassifier(seed=0),
-        "adaptive": forest.ARFClassifier(seed=0),
+        "Mondrian": named | forest.AMFClassifier(seed=0),
+        "adaptive": named | forest.ARFClassifier(seed=0),
         "OML": OMLClassifier(),
         "frozen": OMLClassifier(learning_rate=0),
     }
 
 
 def squared_error(model, x, y):
-    return (model.predict_one(x) - y) ** 2
+    return ((model.predict_one(x) or 0) - y) ** 2  # An untrained Mondrian forest gives None.
 
 
 def percent_wrong(model, x, y):
