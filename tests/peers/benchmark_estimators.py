@@ -14,17 +14,18 @@ from reference.estimators import OMLClassifier, OMLRegressor
 from tests.peers.river_streams import REPORTED, TUNING
 
 
-def contenders(task, is_binary=False):
+def contenders(task, is_binary=False, names=()):
+    """The forests need every feature in every sample, under names that can be sorted."""
     scaler = preprocessing.StandardScaler
-    named = compose.FuncTransformer(lambda x: {str(name): x[name] for name in x})  # For sorting.
+    dense = compose.FuncTransformer(lambda x: {str(name): x.get(name, 0) for name in names})
     if task == "regression":
         with_intercept = compose.FuncTransformer(lambda x: x | {"intercept": 1})
         return {
             "linear": scaler() | linear_model.LinearRegression(intercept_lr=0.1),
             "Bayesian": with_intercept | linear_model.BayesianLinearRegression(),
             "tree": scaler() | tree.HoeffdingTreeRegressor(),
-            "Mondrian": named | forest.AMFRegressor(seed=0),
-            "adaptive": named | scaler() | forest.ARFRegressor(seed=0),
+            "Mondrian": dense | forest.AMFRegressor(seed=0),
+            "adaptive": dense | scaler() | forest.ARFRegressor(seed=0),
             "OML": OMLRegressor(),
             "frozen": OMLRegressor(learning_rate=0),
         }
@@ -32,8 +33,8 @@ def contenders(task, is_binary=False):
     return {
         "linear": scaler() | linear(),
         "tree": tree.HoeffdingTreeClassifier(),
-        "Mondrian": named | forest.AMFClassifier(seed=0),
-        "adaptive": named | forest.ARFClassifier(seed=0),
+        "Mondrian": dense | forest.AMFClassifier(seed=0),
+        "adaptive": dense | forest.ARFClassifier(seed=0),
         "OML": OMLClassifier(),
         "frozen": OMLClassifier(learning_rate=0),
     }
@@ -95,8 +96,10 @@ def compare(task, streams):
     times = []
     for name, load in streams.items():
         stream = list(load())
-        labels = {y for _, taught in rounds(task, stream) for _, y in taught}
-        errors, micros = measure(task, contenders(task, len(labels) == 2).values(), stream)
+        pairs = [pair for _, taught in rounds(task, stream) for pair in taught]
+        names = list({name: None for x, _ in pairs for name in x})
+        models = contenders(task, len({y for _, y in pairs}) == 2, names)
+        errors, micros = measure(task, models.values(), stream)
         print_row(name, *(f"**{e:.4g}**" if e == min(errors) else f"{e:.4g}" for e in errors))
         times.append(micros)
     if task in ("regression", "classification"):
