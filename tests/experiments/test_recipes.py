@@ -5,12 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from reference.experiments.beyond.figure_readings import GUARDED_LWB
 from reference.experiments.cli import main
 from reference.experiments.engine import claims_file
 from tests.experiments.support import ROOT, check_numbers
 
 PAGE = (ROOT / "docs/recipes.md").read_text(encoding="utf-8")
-_, MINE, DRIFT, WEIGHTS, _ = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+_, MINE, DRIFT, WEIGHTS, _, CONVERGING = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 AGAINST, STREAM, SWEEP = map(str.split, re.findall(r"^python run_all.py (.*)", PAGE, re.M))
 SMALL = ["--scale", "smoke", "--steps", "550", "--workers", "1"]
 
@@ -63,3 +64,10 @@ def test_pytorchs_weights_give_pytorchs_predictions():
     exec(WEIGHTS, names := {})
     theirs = names["head"](names["network"](names["states"]))[:, 0].tolist()
     assert names["learner"].predict(names["states"].numpy()) == pytest.approx(theirs, abs=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:.*lowered")
+def test_the_lwb_that_converges_has_the_settings_of_its_figure():
+    exec(CONVERGING.replace("4_000_000", "110"), names := {})
+    expected = {**GUARDED_LWB.fixed, **GUARDED_LWB.settings}
+    assert {name: getattr(names["learner"], name) for name in expected} == expected
