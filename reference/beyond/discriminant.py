@@ -86,11 +86,12 @@ def solve(known: Discriminant, redundancy: float) -> Discriminant:
 
     The ridge grows with the entries for each independent sample, which is `redundancy` samples.
     """
-    total, f = known.counts.sum(), len(known.covariance)
+    total, f, n = known.counts.sum(), len(known.covariance), len(known.centre) // 2
     centre = (known.seen * known.means).sum(axis=0) / (known.seen.sum(axis=0) + 1e-300)
     means = np.where(known.seen > 0, known.means - centre, 0)
+    means[:, :n] *= known.means[:, n:]  # A missing value lies at the centre.
     spread = np.sqrt(known.variances + known.counts / total @ means**2)
-    spread[len(spread) // 2 :] = PRESENCE * (spread[len(spread) // 2 :] > 0)
+    spread[n:] = PRESENCE * (spread[n:] > 0)
     unit = np.where(spread > 1e-14 * abs(centre) + 1e-150, spread, np.inf)  # Or it is constant.
     means, ridge = means / unit, RIDGE + np.isfinite(unit).sum() * redundancy / max(total, 1)
     weights = means / (known.variances / unit**2 + ridge)

@@ -15,13 +15,12 @@ RUNS, SAMPLES = 30, 100
 """The mean length is over about this many runs, and the frequencies over this many samples."""
 LONG, OVERDUE = 5.0, 10.0
 """Chance seldom makes a run, and a class's absence, this many times its mean."""
-DOUBT = 0.4
-"""What the longest runs add to a head's loss."""
 
 
 class Runs(NamedTuple):
     """The labels so far."""
 
+    counts: Array  # (c,)
     frequencies: Array  # (c,): in proportion to p.
     ages: Array  # (c,): the number of samples since each class came.
     label: int = 0
@@ -35,26 +34,30 @@ class Runs(NamedTuple):
         return max(1, self.mean, self.length / LONG)
 
 
+def add_class(old: Runs) -> Runs:
+    """Append a class that has not come yet."""
+    counts, frequencies, ages = np.pad(old[:3], [(0, 0), (0, 1)])
+    return old._replace(counts=counts, frequencies=frequencies, ages=ages)
+
+
 def observe(old: Runs, label: int) -> Runs:
     """Count a label. A repeat counts as 1 / ℓ, so that no run can make itself look likely."""
-    frequencies, ages, _, length, mean, returns = old
+    counts, frequencies, ages, _, length, mean, returns = old
     weight = 1 / old.excess
     if label != old.label:
-        if frequencies[label]:
+        if counts[label]:
             returns += 1
             mean *= (max(length, 1 / SAMPLES) / mean) ** (1 / min(returns + 1, RUNS))
         weight, length = 1, 0
     frequencies, ages = frequencies * (1 - weight / SAMPLES), ages + 1
     frequencies[label], ages[label] = frequencies[label] + weight, 0
     length += 1 - frequencies.item(label) / sum(frequencies.tolist())
-    return Runs(frequencies, ages, label, length, mean, returns)
+    counts = counts + (np.arange(len(counts)) == label)
+    return Runs(counts, frequencies, ages, label, length, mean, returns)
 
 
-def handicap(runs: Runs, counts: Array) -> float:
-    """The loss that a head may have without showing it, given each class's count: (c,).
-
-    It may have forgotten each class that is overdue, and runs leave few samples to judge it by.
-    """
-    shares, mean = counts / counts.sum(), max(runs.mean, 1)
-    overdue = shares @ (runs.ages * shares > OVERDUE * mean)
-    return overdue + DOUBT * (1 - 1 / mean) if runs.returns else np.inf
+def overdue(runs: Runs) -> tuple[Array, float]:
+    """Whether each class has stopped coming, (c,), and those classes' share of all samples."""
+    shares = runs.counts / runs.counts.sum()
+    late = runs.ages * shares > OVERDUE * max(runs.mean, 1)
+    return late, shares @ late

@@ -14,8 +14,8 @@ FAR, WILD = 10.0, 100.0
 """Distances from where a value should be, in standard deviations."""
 NARROWER, MOVED = 4.0, 0.5
 """After a move, a rival must be this many times narrower. A move is this many deviations."""
-TRIAL, LONGEST_TRIAL = 80, 320
-"""The values that a rival sees. Each takeover doubles them, in case the column goes to and fro."""
+FIRST_TRIAL, TRIAL, LONGEST_TRIAL = 5, 80, 320
+"""The values that a rival sees. They double up to `TRIAL`, and from there after each takeover."""
 SURE = 5.0
 """A correlation of each value with the next counts if it is this many standard errors above 0."""
 
@@ -46,7 +46,7 @@ def start(n: int) -> Statistics:
     """Before any value."""
     zeros = np.zeros((2, n))
     return Statistics(*[zeros] * 9)._replace(
-        trial=zeros + TRIAL, was_far=zeros > 0, wild=zeros + np.nan
+        trial=zeros + FIRST_TRIAL, was_far=zeros > 0, wild=zeros + np.nan
     )
 
 
@@ -95,15 +95,17 @@ def _judge(old: Statistics, due: Array) -> Statistics:
     """End the trials that are due. A rival wins if 0 < σ′ < √(σ² + (μ − μ′)²) / a ratio.
 
     The ratio is high for a column that has not moved, which may only be calm between real events.
-    It is lower at first, since nothing could tame the first values.
+    It is lower against a young set, whose first values were untamed or from before the move.
     """
     (deviation, rival), shift = old.deviation, abs(old.mean[0] - old.mean[1])
-    ratio = np.where(old.seen[0] <= 2 * TRIAL, FAR, WILD)
-    ratio[shift > MOVED * deviation] = NARROWER
+    young, short = old.size[0] <= 2 * old.trial[0], old.trial[0] < TRIAL
+    moved = (shift > MOVED * deviation) | young & (old.trial[0] > TRIAL)
+    ratio = np.select([short, moved, young], [WILD, NARROWER, FAR], WILD)
     wins = due & (rival > 0) & (ratio * rival < np.hypot(deviation, shift))
     sets = zip(old[2:], start(len(due))[2:], strict=True)  # From `size` on.
-    moved = (np.where([wins, due], [each[1], fresh[1]], each) for each, fresh in sets)
-    return Statistics(old.seen, np.minimum(old.trial * (1 + wins), LONGEST_TRIAL), *moved)
+    kept = (np.where([wins, due], [each[1], fresh[1]], each) for each, fresh in sets)
+    trial = np.minimum(old.trial * (1 + (wins | due & short)), LONGEST_TRIAL)
+    return Statistics(old.seen, trial, *kept)
 
 
 def read(known: Statistics, values: Array) -> Array:

@@ -24,8 +24,10 @@ LASTING, RECENT, LATEST = 1000, 100, 10
 """The samples in three moving averages: the mean weight, and a head's recent and latest losses."""
 SOLVE = 40
 """The discriminant's head is solved for this often, and after each of a class's first samples."""
-REPEAT = 4
-"""In runs that are ℓ times too long, a repeated label's loss is divided by ℓ to this power."""
+DOUBT = 0.5
+"""The longest runs add this share to a head's loss."""
+GONE = 2.3
+"""An overdue class loses this much of its score in the discriminant, which leaves 1/10 the odds."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,8 @@ class StreamOML:
         self.first_heads = self.heads  # As the open window found them.
         self.window: list[Any] = []  # Of (entries, target, weight in the step, weight in the loss).
         self.losses, self.scored = np.zeros(m), 0.0  # Recent ones, and the sum of their weights.
-        self.inputs, self.steps, self.mean_weight = standardizer.start(0), 0, 1.0
+        self.inputs, self.steps = standardizer.start(0), 0
+        self.mean_weight, self.unevenness = 1.0, 1.0  # The mean of w, and of (w / that mean)².
         self.scale = standardizer.scale(self.inputs, 0)
 
     def add_inputs(self, count: int) -> None:
@@ -88,15 +91,21 @@ class StreamOML:
         self.inputs = standardizer.Statistics._make(map(np.hstack, added))
         self.scale = standardizer.scale(self.inputs, self.steps)
 
-    def _observe(self, values: Array, weight: float) -> tuple[Array, Array, float]:
+    def _weigh(self, weight: float) -> float:
+        """w E w / E w². A step cannot grow with a rare heavy weight, so the others' must shrink."""
+        share = 1 / min(self.steps, LASTING)
+        self.mean_weight = _smooth(self.mean_weight, weight, share)
+        self.unevenness = _smooth(self.unevenness, (weight / self.mean_weight) ** 2, share)
+        return weight / self.mean_weight / self.unevenness
+
+    def _observe(self, values: Array) -> tuple[Array, Array]:
         """Update the inputs' statistics, and the heads so that their linear part is unchanged.
 
-        Return the screened values, their entries, and the weight over the mean weight.
+        Return the screened values and their entries.
         """
         values = standardizer.screen(self.inputs, values)
         entries = standardizer.read(self.inputs, values[0])
         self.inputs, self.steps = standardizer.observe(self.inputs, values), self.steps + 1
-        self.mean_weight = _smooth(self.mean_weight, weight, 1 / min(self.steps, LASTING))
         old, self.scale = self.scale, standardizer.scale(self.inputs, self.steps)
         factor, shift = standardizer.conversion(old, self.scale)
         both = np.array([self.heads, self.first_heads])
@@ -104,7 +113,7 @@ class StreamOML:
         both[..., 0] += direct @ shift
         direct *= factor
         self.heads, self.first_heads = both
-        return values[0], entries, weight / self.mean_weight
+        return values[0], entries
 
     def _features(self, entries: Array) -> Array:
         """r: (2n,) -> (d,)."""
@@ -175,6 +184,7 @@ class Regressor(StreamOML):
         self.latest_losses, self.outputs = self.losses, standardizer.start(1)
         self.origin = np.zeros(1)  # The heads predict the difference from it.
         self.was_far = np.zeros(1, bool)  # Whether the latest target was far from its prediction.
+        self.codes = 0  # How many targets in a row have looked like a code. Many are a real level.
 
     def predict(self, values: Array) -> Array:
         """(n,) -> (1,). It changes nothing."""
@@ -183,7 +193,7 @@ class Regressor(StreamOML):
 
     def learn(self, values: Array, target: Array, weight: float = 1.0) -> None:
         """One step of every head, and after k of them one of φ.  values: (n,).  target: (1,)."""
-        _, entries, weight = self._observe(values, weight)
+        (_, entries), weight = self._observe(values), self._weigh(weight)
         features, old_deviation = self._features(entries), self.outputs.deviation[0, 0]
         predictions = self.heads @ features
         target = self._tame(target, self._blend(predictions, self.losses))
@@ -202,10 +212,13 @@ class Regressor(StreamOML):
         if self.steps == 1:
             self.origin = target.copy()
         known, surprise = self.outputs, target - (self.origin + prediction)
-        codes = np.isnan(standardizer.screen(known, target)) & ~self.was_far
-        surprise, self.was_far = standardizer.tame(surprise, known.deviation[0], self.was_far)
+        codes = np.isnan(standardizer.screen(known, target))
+        self.codes = self.codes + 1 if codes[0] else 0
+        codes &= ~self.was_far & (self.codes < LATEST)
         self.outputs = standardizer.observe(known, np.where(codes, np.nan, target))
-        return prediction + np.where(codes[0], 0, surprise)
+        surprise = np.where(codes[0], 0, surprise)
+        surprise, self.was_far = standardizer.tame(surprise, known.deviation[0], self.was_far)
+        return prediction + surprise
 
     def _drop_ruined_heads(self, mean: Array, variance: float) -> None:
         """After a wild target, move the origin, and restart each head that the mean would beat."""
@@ -232,60 +245,78 @@ class Classifier(StreamOML):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings, outputs=0)
         self.losses, self.discriminant = np.append(self.losses, 0), discriminant.start()
-        self.runs = label_runs.Runs(np.zeros(0), np.zeros(0))
+        self.runs = label_runs.Runs(np.zeros(0), np.zeros(0), np.zeros(0))
+        self.earlier_heads = self.heads  # As the present run of one label found them.
 
     def add_inputs(self, count: int) -> None:
+        self.earlier_heads = _insert_zeros(self.earlier_heads, 1 + len(self.scale.unit), 2 * count)
         super().add_inputs(count)
         self.discriminant = discriminant.grow(self.discriminant, inputs=count)
 
     def add_class(self) -> None:
         if self.window:
             self._end_window()  # Its softmax was over fewer classes.
-        self.heads = self.first_heads = np.pad(self.heads, [(0, 0), (0, 1), (0, 0)])
+        self.heads = np.pad(self.heads, [(0, 0), (0, 1), (0, 0)])
+        self.first_heads = self.earlier_heads = self.heads
         self.discriminant = discriminant.grow(self.discriminant, classes=1)
-        frequencies, ages = np.pad(self.runs[:2], [(0, 0), (0, 1)])
-        self.runs = self.runs._replace(frequencies=frequencies, ages=ages)
+        self.runs = label_runs.add_class(self.runs)
 
     def predict(self, values: Array) -> Array:
         """Probabilities: (n,) -> (c,). It changes nothing."""
         values = standardizer.screen(self.inputs, values)[0]
-        guesses = self._guesses(self._features(standardizer.read(self.inputs, values)), values)
-        if not self.discriminant.counts.all():  # That of an old pickle has yet to meet some class.
-            return self._blend(guesses[:-1], self.losses[:-1])
-        losses = self.losses.copy()
-        losses[:-1] += label_runs.handicap(self.runs, self.discriminant.counts)
-        return self._blend(guesses, losses)
+        scores = self._scores(self._features(standardizer.read(self.inputs, values)), values)
+        runs, losses = self.runs, self.losses.copy()
+        if not runs.counts.all():  # The discriminant of an old pickle has yet to meet some class.
+            losses[-1] = np.inf
+        elif not runs.returns:  # So far the data are sorted.
+            losses[:-1] = np.inf
+        else:
+            overdue, share = label_runs.overdue(runs)
+            scores[-1] -= GONE * overdue
+            doubt = 1 + DOUBT * (1 - 1 / runs.excess)  # Runs leave few samples to judge a head by,
+            losses[:-1] = doubt * losses[:-1] + share  # and it may have forgotten the overdue.
+        return self._blend(rule.output(scores, softmax=True), losses)
 
     def learn(self, values: Array, label: int, weight: float = 1.0) -> None:
         """One step of every head, and after k of them one of φ.
 
-        In runs that are ℓ times too long, a sample makes 1 / ℓ of a step. A repeat hardly counts in
-        the losses or in the meta-gradient, since it would reward repeating the last label.
+        Repeating the last label must not pay. So in runs that are ℓ times too long, all but 1 / ℓ²
+        of a head's loss is that of its earlier self, and φ learns from 1 / ℓ² of a repeat.
         """
-        values, entries, weight = self._observe(values, weight)
-        guesses = self._guesses(features := self._features(entries), values)
-        target, excess = np.arange(guesses.shape[1]) == label, self.runs.excess
-        errors = guesses - target
-        news = weight / excess**REPEAT if label == self.runs.label else weight
+        (values, entries), weight = self._observe(values), self._weigh(weight)
+        if label != self.runs.label:
+            self.earlier_heads = self.heads
+        features, fresh = self._features(entries), self.runs.excess**-2
+        scores = np.array([self._scores(features, values)] * 2)  # Now, and earlier.
+        scores[1, :-1] = self.earlier_heads @ features
+        guesses = rule.output(scores, softmax=True)
+        errors = guesses - (target := np.arange(guesses.shape[-1]) == label)
         if len(target) > 1:  # A wrong label counts most, or a bold head beats a correct one.
-            self._score((guesses.argmax(axis=1) != label) + (errors**2).sum(axis=1) / 20, news)
-        self._step(features, errors[:-1], weight / excess)
+            now, earlier = (guesses.argmax(axis=-1) != label) + np.vecdot(errors, errors) / 20
+            self._score(_smooth(earlier, now, fresh), weight / self.runs.excess)
+        self._step(features, errors[0, :-1], weight)
         self.heads[-1] += (self.heads[-2] - self.heads[-1]) * (2 / (self.steps + 1))
+        news = weight * fresh if label == self.runs.label else weight
+        self.window = [*self.window, (entries, target, weight, news)]
         self.runs = label_runs.observe(self.runs, label)
-        tamed = np.where(np.isnan(values), np.nan, self.inputs.latest[0])
-        known = discriminant.learn(self.discriminant, tamed, label, weight)
-        if self.steps % SOLVE == 0 or known.counts[label] < SOLVE / 2 + weight:
-            known = discriminant.forget_wild(known, self.inputs.deviation[0])
-            known = discriminant.solve(known, redundancy=min(max(self.runs.mean, 1), SOLVE / 2))
-        self.discriminant = known
-        self.window = [*self.window, (entries, target, weight / excess, news)]
+        self._teach_discriminant(values, label, weight * self.unevenness)
         if len(self.window) == self.settings.k:
             self._end_window()
 
-    def _guesses(self, features: Array, values: Array) -> Array:
-        """Each head's probabilities, then the discriminant's: (m + 1, c)."""
+    def _teach_discriminant(self, values: Array, label: int, weight: float) -> None:
+        tamed = np.where(np.isnan(values), np.nan, self.inputs.latest[0])
+        known = discriminant.learn(self.discriminant, tamed, label, weight)
+        if self.steps % SOLVE == 0 or self.runs.counts[label] <= SOLVE / 2:
+            fair = self.inputs.size[0] > self.runs.ages.max()  # The deviation is of every class.
+            deviations = np.where(fair, self.inputs.deviation[0], np.inf)
+            known = discriminant.forget_wild(known, deviations)
+            known = discriminant.solve(known, redundancy=min(max(self.runs.mean, 1), SOLVE / 2))
+        self.discriminant = known
+
+    def _scores(self, features: Array, values: Array) -> Array:
+        """Each head's, then the discriminant's: (m + 1, c)."""
         last = discriminant.scores(self.discriminant, values)
-        return rule.output(np.concatenate([self.heads @ features, last[None]]), softmax=True)
+        return np.concatenate([self.heads @ features, last[None]])
 
 
 def _smooth(mean: Any, value: Any, share: float) -> Any:

@@ -60,6 +60,7 @@ def _upgrade(old: dict[str, Any], new: StreamOML) -> dict[str, Any]:
         "network": network.flat,
         "heads": heads[0],
         "first_heads": heads[1],
+        "earlier_heads": heads[0],
         "window": [(standardizer.read(inputs, x), y, 1, 1) for x, y in rows],
         "scored": old["steps"],
         "inputs": inputs._asdict(),

@@ -5,7 +5,7 @@ from reference.beyond import label_runs
 
 
 def after(labels):
-    runs = label_runs.Runs(np.zeros(3), np.zeros(3))
+    runs = label_runs.Runs(*np.zeros((3, 3)))
     for label in labels:
         runs = label_runs.observe(runs, label)
     return runs
@@ -18,13 +18,14 @@ def test_the_excess_is_about_the_size_of_a_group_whatever_the_classes_shares(sha
     assert after(labels).excess == pytest.approx(size, rel=0.35)
 
 
-def test_the_handicap_is_the_share_of_the_overdue_classes():
-    assert label_runs.handicap(after([0, 1, 2] * 50), np.array([50, 50, 50])) == 0
-    retired = after([0, 1, 2] * 50 + [0, 1] * 25)
-    assert label_runs.handicap(retired, np.array([75, 75, 50])) == 0.25
-    assert label_runs.handicap(after([0] * 9 + [1] * 9 + [2] * 9), np.full(3, 9)) == np.inf
-
-
-def test_long_runs_are_a_handicap_although_no_class_is_overdue():
-    handicap = label_runs.handicap(after(np.repeat([0, 1, 2] * 20, 30)), np.full(3, 600))
-    assert handicap == pytest.approx(label_runs.DOUBT, rel=0.1)
+@pytest.mark.parametrize(
+    "labels, expected",
+    [
+        ([0, 1, 2] * 50, ([False] * 3, 0)),
+        ([0, 1, 2] * 50 + [0, 1] * 25, ([False, False, True], 0.25)),
+        (np.repeat([0, 1, 2] * 20, 30), ([False] * 3, 0)),
+    ],
+)
+def test_a_class_is_overdue_if_it_stays_away_longer_than_the_runs_explain(labels, expected):
+    late, share = label_runs.overdue(after(labels))
+    assert (late.tolist(), share) == expected

@@ -47,6 +47,12 @@ def test_the_statistics_become_those_of_the_present_level(start):
     assert_close([known.mean[0], known.deviation[0]], [[30], [1]], 0.02)
 
 
+@pytest.mark.parametrize("start", range(150, 166))
+def test_a_new_level_is_found_although_a_rival_saw_a_few_values_of_the_old(start):
+    known = after([*(CALM * 2)[:start], *np.add(CALM * 4, 100)])
+    assert known.deviation[0] == pytest.approx(1, rel=0.02)
+
+
 def test_a_column_that_goes_to_and_fro_ends_with_both_levels_in_its_range():
     known = after([*CALM * 2, *np.add(CALM * 2, 100)] * 4)
     assert known.deviation[0] == pytest.approx(50, rel=0.05)

@@ -59,6 +59,41 @@ def test_a_code_in_the_first_row_of_a_class_does_not_lose_the_class():
     assert error("sorted", (spoiled(taught, firsts, -9999, 0), held_out)) < 15
 
 
+def test_a_wild_first_row_does_not_lose_a_small_first_class():
+    taught, held_out = streams.by_class(streams.blobs(150, 12, 3, seed=0))
+    taught[0] = dict.fromkeys(range(12), -9999), taught[0][1]
+    assert error("sorted", (taught, held_out)) < 15
+
+
+def test_a_last_class_that_hardly_varies_does_not_erase_the_others():
+    labels = np.arange(1500) % 3
+    x = np.random.default_rng(0).normal(size=(1500, 2))
+    x[:, 0] = 6 * labels + x[:, 0] * np.array([1, 1, 0.001])[labels]
+    assert error("sorted", streams.by_class(streams.rows(x, labels.tolist()))) < 5
+
+
+def test_sparse_counts_that_came_sorted_are_remembered():
+    assert error("sorted", TUNING["sorted"]["sparse counts"]()) < 15
+
+
+@pytest.mark.parametrize(
+    "name, most", [("slow features, turning boundary", 10), ("3 blobs, renamed halfway", 20)]
+)
+def test_drift_is_followed_although_labels_come_in_runs_or_stop_coming(name, most):
+    assert error("classification", TUNING["classification"][name]()) < most
+
+
+@pytest.mark.parametrize("kind", [OMLRegressor, OMLClassifier])
+def test_weights_that_balance_a_rare_class_have_it_found(kind):
+    rng, model, found = np.random.default_rng(0), kind(), []
+    for y in (rng.random(3000) < 0.01).tolist():
+        x = {"a": rng.normal(1.5 * y), "b": rng.normal()}
+        if y:
+            found.append((model.predict_one(x) or 0) > 0.5)
+        model.learn_one(x, y, w=99 if y else 1)
+    assert np.mean(found[len(found) // 2 :]) > 0.55  # The best rule finds 0.77.
+
+
 def test_groups_with_one_label_are_predicted_about_as_well_as_by_logistic_regression():
     assert ratio("groups", streams.patients(100, [10], 4, 0.5, 1), "linear", True) < 1.15
 
@@ -78,6 +113,9 @@ FAULTS = {
     "lone target": lambda pairs: spoiled(pairs, [200], -1e15),
     "two targets": lambda pairs: spoiled(pairs, [100, 101], -9999),
     "every 25th target": lambda pairs: spoiled(pairs, range(9, 400, 25), 1e20),
+    "targets in threes": lambda pairs: spoiled(
+        pairs, [50, *(t for t in range(60, 400) if t % 20 < 3)], 1e20
+    ),
     "first feature": lambda pairs: spoiled(pairs, [0], -9999, 0),
     "two features": lambda pairs: spoiled(pairs, [200, 201], -9999, 0),
     "every 25th feature": lambda pairs: spoiled(pairs, range(0, 400, 25), -9999, 0),
@@ -94,6 +132,11 @@ def test_the_error_returns_to_the_noise_after_a_fault(fault):
 def test_a_lasting_jump_of_the_target_is_not_dismissed_as_outliers():
     pairs = linear(400, 3, 0.3, seed=0, jump=1e4)
     assert ratio("regression", pairs, "linear") < 1.5  # We doubt the first sample, then hurry.
+
+
+def test_a_target_that_stays_at_what_looked_like_a_code_is_followed():
+    pairs = spoiled(linear(800, 3, 0.1, seed=0), [100, *range(200, 800)], -9999)
+    assert error("regression", pairs) < 1
 
 
 def test_the_presence_of_a_rare_count_does_not_drown_its_value():

@@ -142,12 +142,13 @@ def shifted(pairs, start, shift, feature):
     return [(x | {feature: x[feature] + shift * (t >= start)}, y) for t, (x, y) in enumerate(pairs)]
 
 
-def by_class(pairs, passes=1):
-    """70% of the samples, sorted by class, and the others."""
+def by_class(pairs, passes=1, together=1):
+    """70% of the samples, sorted by class or with a few classes mixed together, and the others."""
     pairs = list(pairs)
     pairs = [pairs[i] for i in np.random.default_rng(1).permutation(len(pairs))]
     cut = round(0.7 * len(pairs))
-    return passes * sorted(pairs[:cut], key=lambda pair: pair[1]), pairs[cut:]
+    ranks = {y: i // together for i, y in enumerate(sorted({y for _, y in pairs}))}
+    return passes * sorted(pairs[:cut], key=lambda pair: ranks[pair[1]]), pairs[cut:]
 
 
 def blobs(steps, n, classes, seed):
@@ -185,6 +186,20 @@ def seasons(steps, n, length, seed):
     rng = np.random.default_rng(seed)
     labels = (rng.random(steps) < 1 / length).cumsum() % 2
     return rows(rng.normal(size=(steps, n)) + labels[:, None] / n**0.5, (labels > 0).tolist())
+
+
+def slow(steps, seed, turn=0.0, curved=False):
+    """Features that change slowly, so labels come in runs. The boundary turns by `turn` a step."""
+    rng, x, angle = np.random.default_rng(seed), np.zeros((steps, 3)), turn * np.arange(steps)
+    for t in range(1, steps):
+        x[t] = 0.97 * x[t - 1] + 0.25 * rng.normal(size=3)
+    side = np.cos(angle) * x[:, 0] + np.sin(angle) * x[:, 1]
+    return rows(x, (abs(side) > 0.7 if curved else side > 0).tolist())
+
+
+def renamed(pairs):
+    """In the second half, every class has a new name."""
+    return [(x, (y, 2 * t >= len(pairs))) for t, (x, y) in enumerate(pairs)]
 
 
 def with_last_label(pairs):
@@ -263,12 +278,17 @@ TUNING = {
         "a feature that moves": lambda: shifted(blobs(1600, 3, 3, 2), 400, 30, 0),
         "texts": lambda: [(x, y > 0) for x, y in texts(800, 150, 1)],
         "labels that last": lambda: seasons(1500, 4, 30, 1),
+        "slow features, turning boundary": lambda: slow(2000, 1, turn=0.004),
+        "slow features, curved boundary": lambda: slow(2000, 2, curved=True),
+        "3 blobs, renamed halfway": lambda: renamed(blobs(1600, 6, 3, 3)),
     },
     "sorted": {
         "ImageSegments": lambda: by_class(datasets.ImageSegments().take(1200)),
         "Phishing": lambda: by_class(datasets.Phishing()),
         "LED, noisy": lambda: by_class(synth.LED(1, 0.1, irrelevant_features=True).take(1000)),
         "20 blobs": lambda: by_class(blobs(800, 30, 20, 1)),
+        "6 blobs, two at a time": lambda: by_class(blobs(1200, 8, 6, 7), together=2),
+        "texts": lambda: by_class((x, y > 0) for x, y in texts(800, 150, 1)),
         "Waveform, two passes": lambda: by_class(synth.Waveform(seed=3).take(900), passes=2),
         "sparse counts": lambda: by_class((x, y > 0) for x, y in counts(900, 30, 20)),
     },
@@ -316,9 +336,9 @@ REPORTED = {
         "Waveform": lambda: synth.Waveform(seed=11).take(3000),
         "RandomRBFDrift": lambda: synth.RandomRBFDrift(11, 12, 4, change_speed=0.001).take(5000),
         "RandomTree": lambda: binary(synth.RandomTree(11, 12).take(5000)),
-        "4 blobs, renamed halfway": lambda: [
-            (x, y + 4 * (t >= 1000)) for t, (x, y) in enumerate(blobs(2000, 10, 4, 146))
-        ],
+        "4 blobs, renamed halfway": lambda: renamed(blobs(2000, 10, 4, 146)),
+        "slow features, turning boundary": lambda: slow(3000, 147, turn=0.003),
+        "slow features, curved boundary": lambda: slow(3000, 148, curved=True),
         "labels that last": lambda: seasons(2000, 3, 20, 141),
         "the same, given the last label": lambda: with_last_label(seasons(2000, 3, 20, 141)),
     },
@@ -327,6 +347,9 @@ REPORTED = {
         "wine": lambda: by_class(bundled(sklearn_datasets.load_wine)),
         "digits": lambda: by_class(bundled(sklearn_datasets.load_digits)),
         "Yeast, first label": lambda: by_class((x, y["Class1"]) for x, y in datasets.Yeast()),
+        "digits, two classes at a time": lambda: by_class(
+            bundled(sklearn_datasets.load_digits), together=2
+        ),
         "8 blobs, two passes": lambda: by_class(blobs(1000, 12, 8, 145), passes=2),
         "Bananas": lambda: by_class(datasets.Bananas().take(2000)),
     },
