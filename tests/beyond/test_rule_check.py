@@ -24,7 +24,9 @@ class Changed:
         setattr(self, method, lambda *arguments: change(sound(*arguments), *arguments))
 
 
-@pytest.mark.parametrize("rule", [*OURS, Faster(), Normalised()], ids=str)
+@pytest.mark.parametrize(
+    "rule", [*OURS, Faster(), Normalised()], ids=lambda rule: type(rule).__name__
+)
 @pytest.mark.parametrize("sizes", [{}, {"n_inputs": 1, "n_features": 1}, {"n_features": 400}])
 def test_right_rules_pass(rule, sizes):
     assert (report := check_rule(rule, **sizes)).passed, report
@@ -36,7 +38,9 @@ def scaled(value, name, factor):
     return factor * value
 
 
-@pytest.mark.parametrize("rule", [Descent(1e-5), IDBD(), KeyedKalman(3, 2)], ids=str)
+@pytest.mark.parametrize(
+    "rule", [Descent(1e-5), IDBD(), KeyedKalman(3, 2)], ids=lambda rule: type(rule).__name__
+)
 def test_a_hundredth_in_any_array_of_either_derivative_fails_and_is_named(rule):
     theta, memory = rule.start(1, np.ones(1), np.random.default_rng(0))
     memories = [(1, x, f"memory.{x}") for x in memory]
