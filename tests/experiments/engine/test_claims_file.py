@@ -94,3 +94,9 @@ def test_a_claim_has_its_reports_protocol_and_its_own_departures(tmp_path):
     ]
     text = (tmp_path / "claims.md").read_text("utf-8")
     assert text.count("**holds** |") == text.count("**holds** (adapted) |") == 1
+
+
+def test_a_row_shows_its_own_runs_and_not_another_methods_seeds(tmp_path):
+    page = Page(None, None, [claim("a", "text", [1, 2, 3], above=0)])
+    claims_file.write(tmp_path, "figure", "thesis", page, "--seeds 20 --steps 5")
+    assert "| thesis, `--steps 5` | 3 |" in (tmp_path / "claims.md").read_text("utf-8")
