@@ -39,6 +39,8 @@ def multipliers(gradient: Array, memory_gradients: Array, margin: float, ridge: 
     """
     gram = (memory_gradients @ memory_gradients.T).astype(float)
     overlaps = (memory_gradients @ gradient).astype(float)
+    if not np.isfinite([*gram, overlaps]).all():  # The run has diverged.
+        return np.full(len(gram), np.nan, gradient.dtype)
     v = minimize(gram + ridge * np.eye(len(gram)), overlaps, margin)
     return v.astype(gradient.dtype)
 

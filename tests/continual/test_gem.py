@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import lsq_linear, minimize
@@ -62,3 +63,14 @@ def test_gem_keeps_the_classes_that_fine_tuning_loses():
         assert accuracy(learner, *new) > 0.9
     assert accuracy(plain, *old) < 0.6 < 0.9 < accuracy(guarded, *old)
     assert [len(kept.labels) for kept in guarded.memory] == [10, 10]
+
+
+def test_gradients_whose_products_overflow_are_reported_as_divergence():
+    rng = np.random.default_rng(11)
+    settings = {"optimizer": "sgd", "learning_rate": 0.1, "batch_size": 5, "dtype": "float32"}
+    learner = gem.GEM(10, widths=(16, 16), rng=11, **settings)
+    first, second = ((rng.normal(size=(60, 10)), rng.integers(10, size=60)) for _ in range(2))
+    learner.learn(*first)
+    learner.learning_rate = 100
+    with pytest.raises(FloatingPointError, match="GEM diverged on task 1"):
+        learner.learn(*second)
