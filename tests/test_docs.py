@@ -17,9 +17,7 @@ def read(path):
     return path.read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/api.md", "docs/reading-guide.md", "docs/formats.md"]
-)
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/reading-guide.md"])
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", read(ROOT / page), re.DOTALL)

@@ -29,7 +29,10 @@ METHODS = {  # At full size, only those are tuned that do better at lower rates 
         Method(fixed={"continual": True}, grid=REPLACING), learning_rate=0.01, replacement_rate=1e-4
     ),
 }
-DEPARTURES = ["tuned rates for descent, and two kinds of generate-and-test beside them"]
+DEPARTURES = [
+    "tuned rates for descent, and two kinds of generate-and-test beside them",
+    "a transfer to the bias, which in the authors' code adds 0",
+]
 STUDY = reporting.study("slow bits", slow_bits.run, COMMON, METHODS, DEPARTURES, seeds=1)
 
 
