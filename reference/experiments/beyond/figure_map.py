@@ -81,8 +81,9 @@ def report(results: Results, page: Page) -> None:
     lwb, oml = np.array([_errors(results, learner) for learner in learners]).transpose(1, 2, 0, 3)
     caption = (
         f"{ring.sizes(results)} Numbers are the median run's error on all states in its last "
-        "quarter. Both keep the settings of Figure 6.1; OML has k = 25 and in each cell the l1 "
-        "strength, of two, that did better on these same runs, which favours it."
+        "quarter, but wins are counted seed by seed. Both keep the settings of Figure 6.1; OML "
+        "has k = 25 and in each cell the l1 strength, of two, that did better on these same runs, "
+        "which favours it."
     )
     title = "LwB and OML on variants of the ring and the learner"
     axes = page.panels(title, caption, size=(10, 5.6))

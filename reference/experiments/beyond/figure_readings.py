@@ -54,6 +54,7 @@ STUDY = Study(replace(ring.PROBLEM, deviations=_shared), METHODS, uneven=True)
 def report(results: Results, page: Page) -> None:
     caption = (
         f"{ring.sizes(results)} {ring.HOW_DRAWN} OML has k = 25. The middle column is adapted. "
+        f"A run stays if it is near zero for over {1 - outcomes.STRAY:.0%} of its last quarter. "
         "The head overshoots at a step whose gain, Σ γ r², is above 1, which the guard prevents."
     )
     grid = page.panels("Staying near zero on ten states", caption, 2, 3, size=(13, 7))
@@ -101,6 +102,11 @@ def _after_near_zero(curves: State, low: float, high: float) -> tuple[Array, Arr
     return (chosen & curves["overshot"][:, 1:]).sum(axis=1), chosen.sum(axis=1)
 
 
+def _counts(curves: State) -> Array:
+    """`_after_near_zero` for each band of LEVELS, over all runs: (bands, 2)."""
+    return np.array([_after_near_zero(curves, *ends) for ends in pairwise(LEVELS)]).sum(axis=2)
+
+
 def _draw_one_run(axes: Axes, curves: State) -> None:
     steps, error, overshot = (curves[name][0] for name in ("step", "error", "overshot"))
     axes.set(yscale="log", xlim=(0, steps[-1]), title="OML's first run")
@@ -115,12 +121,18 @@ def _draw_one_run(axes: Axes, curves: State) -> None:
 def _draw_shares(page: Page, axes: Axes, curves: State) -> None:
     """How often the head had overshot, by the error that follows, with a table of the counts."""
     names = "still near 0", "0.01 to 0.1", "0.1 to 1", "1 or more"
-    counts = np.array([_after_near_zero(curves, *ends) for ends in pairwise(LEVELS)]).sum(axis=2)
+    counts = _counts(curves)
     shares = counts[:, 0] / np.maximum(counts[:, 1], 1)
     bars = axes.bar(names, shares, color=drawing.BLUE)
     axes.bar_label(bars, [f"{part:,}\nof {whole:,}" for part, whole in counts], fontsize=8)
     axes.set(ylim=(0, 1.08), title="Do OML's relapses follow an overshoot?")
     axes.set(xlabel=f"Error {ring.PIECE} steps after being near zero", ylabel="Share that overshot")
     drawing.note(axes, "OML", names, shares)
-    header = f"OML's error {ring.PIECE} steps after being near zero", "times", "with a gain above 1"
-    page.table(header, zip(names, counts[:, 1], (f"{x:.1%}" for x in shares), strict=True))
+    columns = {
+        f"OML's error {ring.PIECE} steps after being near zero": names,
+        "times": counts[:, 1],
+        "with a gain above 1": [f"{x:.1%}" for x in shares],
+    }
+    if guarded := page.results.get("OML-guarded"):
+        columns["times in the guarded runs"] = _counts(guarded)[:, 1]
+    page.table(tuple(columns), zip(*columns.values(), strict=True))
