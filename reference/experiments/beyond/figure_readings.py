@@ -125,7 +125,7 @@ def _draw_shares(page: Page, axes: Axes, curves: State) -> None:
     shares = counts[:, 0] / np.maximum(counts[:, 1], 1)
     bars = axes.bar(names, shares, color=drawing.BLUE)
     axes.bar_label(bars, [f"{part:,}\nof {whole:,}" for part, whole in counts], fontsize=8)
-    axes.set(ylim=(0, 1.08), title="Do OML's relapses follow an overshoot?")
+    axes.set(ylim=(0, 1.15), title="Do OML's relapses follow an overshoot?")
     axes.set(xlabel=f"Error {ring.PIECE} steps after being near zero", ylabel="Share that overshot")
     drawing.note(axes, "OML", names, shares)
     columns = {
