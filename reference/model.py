@@ -23,6 +23,7 @@ class Model:
     rule_values: Array  # (..., 2, d): γ and ω, as the optimiser sees them.
     logarithmic: bool = True  # Whether it sees their logarithms, which keeps them positive.
     clip: float | None = None
+    shared_l1: bool = False  # Whether ω is one scalar, which all its d entries hold.
 
     def rule(self) -> pln.Rule:
         """γ and ω."""
@@ -32,10 +33,14 @@ class Model:
         return pln.Rule(values[..., 0, :].copy(), values[..., 1, :].copy(), self.clip)
 
     def rule_gradient(self, grad_rule: pln.Rule) -> Arrays:
-        """The gradient of `rule_values`, given those of γ and ω:  ∂L/∂(log γ) = γ ⊙ ∂L/∂γ."""
+        """The gradient of `rule_values`, given those of γ and ω:  ∂L/∂(log γ) = γ ⊙ ∂L/∂γ.
+
+        The gradient of a shared ω is the sum of its entries' gradients.
+        """
         xp = namespace(self.head)
         gradient = xp.empty_like(self.rule_values)
-        gradient[..., 0, :], gradient[..., 1, :] = grad_rule.step_size, grad_rule.l1
+        grad_l1 = grad_rule.l1.sum(axis=-1, keepdims=True) if self.shared_l1 else grad_rule.l1
+        gradient[..., 0, :], gradient[..., 1, :] = grad_rule.step_size, grad_l1
         return {"rule": gradient * xp.exp(self.rule_values) if self.logarithmic else gradient}
 
     def unroll(self, states: Array, targets: Array) -> window.Trace:

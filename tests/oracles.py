@@ -93,8 +93,13 @@ class Learner:
     rule_optimizer: Adam | Descent
     logarithmic: bool = True
     clip: float | None = None
+    shared_l1: bool = False
 
     def gradient(self, states, targets):
+        if self.shared_l1:  # Differentiate in the scalar, and move all its copies alike.
+            phi = [self.layers, self.rule[0], self.rule[1, 0]]
+            *others, of_scalar = meta_gradient(phi, self.head, states, targets, self.clip)
+            return [*others, np.full(len(self.head), of_scalar)]
         return meta_gradient([self.layers, *self.rule], self.head, states, targets, self.clip)
 
     def track(self, states, targets):

@@ -104,6 +104,7 @@ LEARNERS = {
     "OML": (OML, {"k": 4}),
     "OML-raw-clipped": (OML, {"k": 3, "rule_scale": "raw", "rule_learning_rate": 1e-4, "clip": 1}),
     "OML-one-feature": (OML, {"k": 9, "widths": (4, 1)}),
+    "OML-shared-l1": (OML, {"k": 4, "shared_l1": True}),
     "OnlineSGD": (OnlineSGD, {}),
     "RandomRLN": (RandomRLN, {"k": 4}),
     "ERRLN": (ERRLN, {"k": 4, "buffer_size": 7, "batch_size": 3, "update_ratio": 0.4}),
@@ -188,7 +189,7 @@ def oracle_of(model, method="adam", rule_rate=None):
     optimizers = (kind(rate, *ADAM.values()) for rate in (0.01, rule_rate or 0.01))
     layers = [[array.copy() for array in layer] for layer in model.network.layers]
     start = layers, model.head.copy(), np.array(model.rule()[:2])
-    return oracles.Learner(*start, *optimizers, model.logarithmic, model.clip)
+    return oracles.Learner(*start, *optimizers, model.logarithmic, model.clip, model.shared_l1)
 
 
 def one_run(value, run=0):

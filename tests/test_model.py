@@ -2,11 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
 
-from reference import adam, mlp, pln
+from reference import adam, mlp, oml, pln
 from reference.model import Model, Optimizer, start_moments
+from tests import oracles
 from tests.oracles import flatten
-from tests.support import assert_close, new_model, state_of
+from tests.support import assert_close, new_model, state_of, windows
 
 
 @pytest.mark.parametrize("logarithmic", [True, False])
@@ -19,6 +21,23 @@ def test_the_rule_and_its_gradient_follow_the_scale(logarithmic):
     assert not any(np.shares_memory(part, values) for part in model.rule()[:2])
     expected = rule * gradient if logarithmic else gradient
     assert_close(model.rule_gradient(pln.Rule(*gradient))["rule"], expected)
+
+
+@pytest.mark.parametrize("logarithmic", [True, False])
+@given(case=windows())
+def test_a_shared_l1_has_the_gradient_of_one_scalar(logarithmic, case):
+    scalar, step_size, clip = 0.2, case.rule.step_size, case.rule.clip
+    sizes = [case.states.shape[1], *(len(bias) for _, bias in case.layers)]
+    rule = np.stack([step_size, np.full_like(step_size, scalar)])
+    values = np.log(rule) if logarithmic else rule
+    network = mlp.Network(flatten(case.layers), sizes)
+    model = Model(network, case.head, values, logarithmic, clip, shared_l1=True)
+    found = oml.meta_gradient(model, model.unroll(case.states, case.targets))["rule"]
+
+    phi = [case.phi[0], step_size, scalar]
+    _, of_step_size, of_l1 = oracles.meta_gradient(phi, case.head, case.states, case.targets, clip)
+    expected = np.stack([of_step_size, np.full_like(step_size, of_l1)])
+    assert_close(found, rule * expected if logarithmic else expected)
 
 
 @pytest.mark.parametrize(("rule_rate", "moved"), [(None, 0.5), (0.25, 0.25), (0.0, 0.0)])

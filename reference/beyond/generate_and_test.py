@@ -48,8 +48,9 @@ class GenerateAndTest(OnlineHeadLearner):
         incoming = mlp.he_normal(len(weight), (len(weight),), self.rngs[run])
         weight[:, unit] = self.xp.asarray(incoming, self.dtype)
         self.model.head[run, unit] = self.utility[run, unit] = self.age[run, unit] = 0
-        self.model.rule_values[run, :, unit] = self.first_rule_values
-        self.descent.moments["rule"].first[run, :, unit] = 0
+        own = slice(1 if self.shared_l1 else 2)  # Its γ, and its ω unless all features share one.
+        self.model.rule_values[run, own, unit] = self.first_rule_values[own]
+        self.descent.moments["rule"].first[run, own, unit] = 0
 
     def idle_settings(self) -> dict[str, str]:
         return super().idle_settings() | idle_without_a_network(self)

@@ -24,17 +24,22 @@ def _rule(parameters: Arrays) -> pln.Rule:
 
 @dataclass(frozen=True)
 class Descent:
-    """Javed 2020, Eq. 4.5, which `pln` specifies. θ is (log γ, log ω), and M is W."""
+    """Javed 2020, Eq. 4.5, which `pln` specifies. θ is (log γ, log ω), and M is W.
+
+    The derivatives are of each entry of ω. With `shared_l1`, `RuleOML` sums them.
+    """
 
     step_size: float = 3e-3
     l1: float = 1.0
     max_gain: float | None = 1.0
+    shared_l1: bool = False
     weight_names = IGNORES_STATE
 
     def __post_init__(self) -> None:
         checks.number("step_size", self.step_size, "(0, inf)")
         checks.number("l1", self.l1)
         checks.optional(checks.positive)("max_gain", self.max_gain)
+        checks.flag("shared_l1", self.shared_l1)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({"max_gain": None} | state)  # A pickle that lacks it had no guard.

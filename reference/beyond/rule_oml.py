@@ -47,7 +47,8 @@ class RuleOML(Learner):
 
     rebuilt = Learner.rebuilt | {"network", "grad_network", "parameters", "memory"}
     refused = Learner.refused | dict.fromkeys(
-        ("step_size", "l1", "rule_scale", "clip", "max_gain"), "RuleOML leaves that to its rule"
+        ("step_size", "l1", "shared_l1", "rule_scale", "clip", "max_gain"),
+        "RuleOML leaves that to its rule",
     )
 
     def __post_init__(self, rng: Any, seeds: Any) -> None:
@@ -72,6 +73,8 @@ class RuleOML(Learner):
         with interrupts.allowed():
             grad = head_rule.gradient(self.layers(), trace, self.grad_network.layers, self.huber)
         grad = {name: self.xp.ascontiguousarray(grad[name]) for name in self.parameters}
+        if self.shares_l1():
+            grad["log_l1"][...] = grad["log_l1"].sum(axis=-1, keepdims=True)
         share, rate = self.annealing(), self.descent.rate
         rule_rate = rate if self.rule_learning_rate is None else self.rule_learning_rate
         of_network, of_rule = (replace(self.descent, rate=share * r) for r in (rate, rule_rate))
@@ -82,6 +85,9 @@ class RuleOML(Learner):
         self.memory = {name: x.astype(self.dtype) for name, x in trace.steps[-1].memory.items()}
         latest = (self.window_states**2).mean(axis=1)  # The ones at the start count as a window.
         self.mean_square += (latest - self.mean_square) / (1 + self.steps // self.k)
+
+    def shares_l1(self) -> bool:
+        return isinstance(self.rule, Descent) and self.rule.shared_l1
 
     def annealing(self) -> float:
         """The rates' factor: 1 for the first half of `anneal_steps`, then a straight line to 0."""
@@ -185,6 +191,12 @@ class RuleOML(Learner):
         if isinstance(rule := stored.get("rule"), Mapping) and rule.get("name") == "Descent":
             stored = stored | {"rule": {"max_gain": None, **rule}}  # Without it, it had no guard.
         return super().read_settings(stored)
+
+    def resume(self, progress: dict[str, Any], arrays: Arrays) -> None:
+        """`load` may have been given another rule than the one that the arrays came from."""
+        if self.shares_l1() and np.ptp(np.exp(to_host(arrays["rule.log_l1"])), axis=-1).any():
+            raise ValueError("the rule has shared_l1=True, but the saved ω has unequal entries")
+        super().resume(progress, arrays)
 
     def _rule_arrays(self, parameters: Arrays, memory: Arrays) -> Arrays:
         return head_rule.named(parameters, memory) | {"mean_square": self.mean_square}

@@ -148,7 +148,15 @@ class Tuning:
     method: Method
     stages: Sequence[Grid] | Size
     start: Settings | Size = field(default_factory=dict)
-    final: Online | Size | None = None  # A longer trial, between the first stage's two best.
+    final: "Final | Size | None" = None
+
+
+@dataclass(frozen=True)
+class Final:
+    """The last stage of a search, whose trials are longer than the others' and overrule them."""
+
+    problem: Online
+    grid: Grid
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ class OnlineSGD(Learner):
 
     rebuilt = Learner.rebuilt | {"model", "grad_network"}
     refused = Learner.refused | dict.fromkeys(
-        ("step_size", "rule_learning_rate", "rule_scale", "clip", "max_gain"),
+        ("step_size", "shared_l1", "rule_learning_rate", "rule_scale", "clip", "max_gain"),
         "OnlineSGD has no such setting",
     )
 

@@ -97,6 +97,8 @@ class Learner(Resumable):
     def set_weights(self, weights: Mapping[str, ArrayLike]) -> None:
         """Go on from these weights, named as by `get_weights`, at the start of a new window."""
         clean = named_weights.like(weights, self.get_weights(), bool(self.runs))
+        if self.shares_l1() and np.ptp(clean["l1"], axis=-1).any():
+            raise ValueError("with shared_l1=True there is one ω, so l1 must have equal entries")
         named = {name: self.xp.asarray(x if self.runs else x[None]) for name, x in clean.items()}
         windows.catch_up(self)
         with interrupts.Held(), np.errstate(divide="ignore"):  # An l1 strength may be 0.
@@ -166,6 +168,10 @@ class Learner(Resumable):
     def sizes(self) -> tuple[int, ...]:
         """The network's inputs, and then its widths."""
         return self.n_inputs, *self.widths
+
+    def shares_l1(self) -> bool:
+        """Whether one ω serves all the features."""
+        return False
 
     def check_states(self, states: Array) -> None:
         """Raise if finite states of the right width, (..., n), mean nothing to this learner."""

@@ -13,10 +13,10 @@ from reference import adam, mlp, pln, window
 from reference.backend import Array
 from reference.model import Arrays, start_moments
 from reference.runtime import guard, preview
-from reference.runtime.checks import number, one_of, optional, positive
+from reference.runtime.checks import flag, number, one_of, optional, positive
 from reference.runtime.guard import GuardedModel
 from reference.runtime.learner import Learner
-from reference.runtime.settings import adjustable, reloadable, starting
+from reference.runtime.settings import adjustable, fixed, reloadable, starting
 
 
 @dataclass(eq=False, kw_only=True)
@@ -25,6 +25,7 @@ class OnlineHeadLearner(Learner):
 
     step_size: float = starting(3e-3, positive)
     l1: float = starting(1.0, number)
+    shared_l1: bool = fixed(False, flag)
     rule_learning_rate: float | None = adjustable(None, optional(number))
     rule_scale: str = starting("log", one_of("log", "raw"))
     clip: float | None = reloadable(None, optional(positive))
@@ -64,6 +65,9 @@ class OnlineHeadLearner(Learner):
             rule = rule if trace.damping is None else guard.rule_at(trace, self.filled - 1)
         return {"head": head, "step_size": rule.step_size, "l1": rule.l1}
 
+    def shares_l1(self) -> bool:
+        return self.shared_l1
+
     def set_head_weights(self, new: Arrays) -> None:
         model, values = self.predictor(), self.xp.stack([new["step_size"], new["l1"]], axis=1)
         model.head[...] = new["head"]
@@ -97,7 +101,9 @@ class OnlineHeadLearner(Learner):
         values = np.array([[self.step_size], [self.l1]]) * np.ones(head.shape[-1])
         with np.errstate(divide="ignore"):  # log 0 = −inf: an l1 strength of 0 stays 0.
             rule_values = self.draw(lambda _: np.log(values) if logarithmic else values)
-        return GuardedModel(network, head, rule_values, logarithmic, self.clip, self.max_gain)
+        return GuardedModel(
+            network, head, rule_values, logarithmic, self.clip, self.shared_l1, self.max_gain
+        )
 
     def weight_arrays(self) -> Arrays:
         """The weights' and the optimiser's part of `arrays`."""

@@ -18,6 +18,7 @@ variants = st.fixed_dictionaries(
         "rule_scale": st.sampled_from(["log", "raw"]),
         "rule_learning_rate": st.sampled_from([None, 0.002, 0.0]),
         "biases": st.sampled_from(["zero", "random"]),
+        "shared_l1": st.booleans(),
         "clip": st.sampled_from([None, 0.5]),
         "widths": st.sampled_from([(5, 4), (3,), (4, 1), (9, 3, 17)]),
     }
@@ -41,6 +42,7 @@ def loop_start(learner, run):
     """A model and a new optimiser for one run. Only the first arrays are the learner's own."""
     first = one_run(learner.predictor(), run)
     logarithmic = learner.rule_scale == "log"
-    model = Model(first.network, first.head, first.rule_values, logarithmic, learner.clip)
+    arrays = first.network, first.head, first.rule_values
+    model = Model(*arrays, logarithmic, learner.clip, learner.shared_l1)
     rates = 0.01, learner.rule_learning_rate
     return model, Optimizer(start_moments(model), *rates, **ADAM, method=learner.optimizer)

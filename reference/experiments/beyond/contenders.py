@@ -13,13 +13,14 @@ from reference.experiments import drawing
 from reference.experiments.engine.jobs import Settings
 from reference.experiments.study import Grid, Method, Scaled, Widths
 from reference.experiments.thesis import sine
+from reference.experiments.thesis.as_written import SHARED_L1
 
 BEST = "KeyedKalman"
 RATE: Grid = {"learning_rate": (1e-2, 3e-3, 1e-3, 3e-4, 1e-4)}
 RULE_RATE: Grid = {"rule_learning_rate": (3e-2, 1e-2, 3e-3, 1e-3, 1e-4)}
 SOME_BETAS: Grid = {"betas": ((0.9, 0.9), (0.99, 0.99), (0.9, 0.999))}
 STAGES: dict[str, list[Grid]] = {
-    "OML": [RATE, RULE_RATE, SOME_BETAS],
+    "OML": [RATE, RULE_RATE, SOME_BETAS, SHARED_L1],
     "Online-SGD": [
         RATE,
         {"l1": (1.0, 1e-1, 1e-2, 1e-3, 1e-5)},
@@ -35,14 +36,15 @@ STAGES: dict[str, list[Grid]] = {
         *sine.OF_REPLAY,
         {"buffer_size": (30,)},
         {"learning_rate": (3e-5, 3e-4)},
+        SHARED_L1,
     ],
-    "Random-RLN": [{"learning_rate": RULE_RATE["rule_learning_rate"]}, SOME_BETAS],
+    "Random-RLN": [{"learning_rate": RULE_RATE["rule_learning_rate"]}, SOME_BETAS, SHARED_L1],
 }
 START: dict[str, Settings] = {
-    "OML": {"rule_learning_rate": 3e-3},
+    "OML": {"rule_learning_rate": 3e-3, "shared_l1": False},
     "Online-SGD": {"l1": 1e-3},
-    "ER-RLN": {"rule_learning_rate": 3e-3, **sine.FIRST_REPLAY},
-    "Random-RLN": {},
+    "ER-RLN": {"rule_learning_rate": 3e-3, "shared_l1": False, **sine.FIRST_REPLAY},
+    "Random-RLN": {"shared_l1": False},
 }
 
 

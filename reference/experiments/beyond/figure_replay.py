@@ -10,7 +10,7 @@ from reference.experiments.thesis import as_written, sine
 
 STALE, FRESH = "Targets as they were", "Targets kept up to date"
 REPLAY = sine.METHODS["ER-RLN"]
-RELABELLED = replace(sine.PROBLEM, steps=sine.SLOW_STEPS, measure=oracles.relabelled_loss)
+RELABELLED = replace(sine.PROBLEM, measure=oracles.relabelled_loss)
 METHODS = {STALE: REPLAY, FRESH: replace(REPLAY, problem=RELABELLED, colour=drawing.PINK)}
 STUDY = Study(sine.PROBLEM, METHODS, as_written.OURS)
 

@@ -1,4 +1,4 @@
-"""Whether a few shared units explain the overlap and forgetting in Figures 4.4 and 4.5."""
+"""What the reading of ω changes, and the part that shared units play in Figures 4.4 and 4.5."""
 
 from dataclasses import replace
 
@@ -7,52 +7,114 @@ from matplotlib.axes import Axes
 
 from reference.experiments import drawing
 from reference.experiments.beyond import shared_units
+from reference.experiments.engine import measures
 from reference.experiments.engine.jobs import State
-from reference.experiments.study import Page, Probe, Results, Study
-from reference.experiments.thesis import as_written, figure_4_4, sine
+from reference.experiments.study import Method, Page, Probe, Results, Scaled, Study
+from reference.experiments.thesis import as_written, figure_4_3, figure_4_4, sine
 from reference.experiments.thesis.figure_4_4 import LITTLE, TEST
 from reference.experiments.thesis.figure_4_5 import FEW
+from reference.runtime.oml import OML
+
+TUNED, PER_FEATURE = "OML", "OML-per-feature"
+SCALED_DOWN = {**sine.FIRST_RULE, "learning_rate": 1e-3}
+FULL_SIZE = {**sine.FIRST_RULE, "learning_rate": 1e-4, "biases": "random"}
+"""These two lead the short trials of OML's search, until it tries a shared ω."""
+METHODS = {
+    TUNED: replace(sine.METHODS["OML"], label="OML as tuned"),
+    PER_FEATURE: Method(
+        OML,
+        fixed={"shared_l1": False},
+        settings=Scaled(SCALED_DOWN, SCALED_DOWN, FULL_SIZE),
+        colour=drawing.PINK,
+        label="An ω for each feature",
+    ),
+}
 
 ALL, WITHOUT = "All units", "Shared units set to 0"
-COLOURS = {ALL: drawing.BLUE, WITHOUT: drawing.PINK}
 PROBES = {
     "units": Probe(shared_units.units),
     ALL: TEST,
     WITHOUT: replace(TEST, function=shared_units.errors_without),  # With the winner of the first.
 }
-STUDY = Study(sine.PROBLEM, {"OML": sine.METHODS["OML"]}, as_written.OURS, probes=PROBES)
+STUDY = Study(sine.PROBLEM, METHODS, as_written.OURS, probes=PROBES, uneven=True)
 
 
 def report(results: Results, page: Page) -> None:
-    units = results.probed("units")["OML"]
-    errors, sizes = {name: results.probed(name)["OML"] for name in COLOURS}, sine.sizes(results)
     caption = (
-        f"OML's features from {sizes} A shared unit is active for more than half of "
-        "the ids. The left panel has the first seed's live units. The right one has the head and "
-        "the sets of Figure 4.4, with 95% t intervals."
+        f"{sine.sizes(results)} A shared unit is active for more than half of the ids. The panels "
+        "of units show the first seed's live ones. The head and the sets of functions are those "
+        "of Figure 4.4. Bands are 95% t intervals."
     )
-    left, right = page.panels("OML's shared units", caption, 1, 2, size=(9, 4.6))
-    _draw_units(left, {key: value[0] for key, value in units.items()})
-    final = {name: error["final"] for name, error in errors.items()}
-    figure_4_4.draw(right, final, errors[ALL]["zero"].mean(), COLOURS)
-    right.set(xlabel="Function id, in the order seen", ylabel="Test squared error at the end")
-    right.legend(frameon=False)
-
-    text = "Without the shared units, different ids overlap little (the cosine of their means)"
-    page.claim("shared-units-overlap", text, units["without"], below=FEW)
-    text = "Without them, a head loses under a fifth of what it learned (the share)"
-    page.claim("shared-units-forget", text, figure_4_4.forgotten(errors[WITHOUT]), below=LITTLE)
-    measures = {
-        "shared units": units["shared"].sum(axis=1),
-        "units that serve one id": (units["ids"] == 1).sum(axis=1),
-        "live units": (units["ids"] > 0).sum(axis=1),
-        "overlap, with each feature multiplied by √γ": units["scaled"],
-        **{f"{name.lower()}: error at the end": x.mean(axis=2) for name, x in final.items()},
-    }
-    page.table(("measure", "mean"), measures.items())
+    grid = page.panels("Two readings of ω", caption, 2, 3, size=(12, 7.2))
+    (of_loss, *of_errors), (unused, *of_units) = grid
+    figure_4_3.draw(of_loss, results)
+    of_loss.set(title="While OML learns", ylim=(0, 5))
+    _draw_errors(of_errors, results)
+    unused.set_axis_off()
+    unused.legend(of_loss.lines, map(results.label, results), frameon=False, loc="upper center")
+    for axes, name in zip(of_units, METHODS, strict=True):
+        axes.set_visible(name in results)
+        if name in results:
+            _draw_units(axes, results.probed("units")[name], results.label(name))
+    _tabulate(results, page)
+    _claim(results, page)
 
 
-def _draw_units(axes: Axes, units: State) -> None:
+def _draw_errors(panels: list[Axes], results: Results) -> None:
+    """The errors of Figure 4.4's head at the end of its pass, with and without the shared units."""
+    colours = {name: results.colour(name) for name in results}
+    for axes, probe in zip(panels, (ALL, WITHOUT), strict=True):
+        errors = results.probed(probe)
+        zero = next(iter(errors.values()))["zero"].mean()
+        axes.set(title=f"A new head: {probe.lower()}", xlabel="Function id, in the order seen")
+        figure_4_4.draw(axes, errors.each("final"), zero, colours)
+        axes.set_ylabel("Test squared error at the end")
+
+
+def _tabulate(results: Results, page: Page) -> None:
+    columns = []
+    for name, units in results.probed("units").items():
+        column = {
+            "settings": as_written.describe(results.runs[name]),
+            "loss, last tenth": measures.late_mean(results[name]),
+            "loss, whole run": measures.late_mean(results[name], share=1),
+            "shared units": units["shared"].sum(axis=1),
+            "units that serve one id": (units["ids"] == 1).sum(axis=1),
+            "live units": (units["ids"] > 0).sum(axis=1),
+            "overlap": units["overlap"],
+            "overlap, with each feature multiplied by √γ": units["scaled"],
+            "overlap, without the shared units": units["without"],
+        }
+        for probe in ALL, WITHOUT:
+            errors = results.probed(probe)[name]
+            column[f"{probe.lower()}: error at the end"] = errors["final"].mean(axis=2)
+            column[f"{probe.lower()}: share forgotten"] = figure_4_4.forgotten(errors)
+        columns.append(column)
+    rows = [(measure, *(column[measure] for column in columns)) for measure in columns[0]]
+    page.table(("measure", *map(results.label, results)), rows)
+
+
+def _claim(results: Results, page: Page) -> None:
+    text = "OML as tuned ends with a lower loss than with an ω for each feature (the difference)"
+    late = results.map(measures.late_mean)
+    page.claim("shared-l1-loss", text, late.minus(PER_FEATURE, TUNED), above=0)
+    text = "A new head ends with a lower error on its features, too (the difference)"
+    final = results.probed(ALL).each("final", lambda errors: errors.mean(axis=2))
+    page.claim("shared-l1-head", text, final.minus(PER_FEATURE, TUNED), above=0)
+    for name, units in results.probed("units").items():
+        id = "shared-units" if name == TUNED else "shared-units-per-feature"
+        subject = f"Without the shared units of {name},"
+        text = f"{subject} different ids overlap little (the cosine of their means)"
+        page.claim(f"{id}-overlap", text, units["without"], below=FEW)
+        text = f"{subject} a head loses under a fifth of what it learned (the share)"
+        share = figure_4_4.forgotten(results.probed(WITHOUT)[name])
+        page.claim(f"{id}-forget", text, share, below=LITTLE)
+
+
+def _draw_units(axes: Axes, of_runs: State, title: str) -> None:
+    """The first seed's live units, each at its mean value and its step size."""
+    units = {name: array[0] for name, array in of_runs.items()}
+    axes.set_title(title)
     live = (units["mean"] > 0) & (units["step_size"] > 0)
     live &= np.isfinite(units["mean"]) & np.isfinite(units["step_size"])
     for name, chosen, colour in (

@@ -15,7 +15,7 @@ SAMPLES = 500
 
 
 def units(learner: Learner) -> State:
-    """Each unit's `mean`, γ and number of `ids`, (R, d), and two overlaps, (R,).
+    """Each unit's `mean`, γ and number of `ids`, (R, d), and three overlaps, (R,).
 
     That `without` the shared units is NaN if it would be low only because most ids are silent.
     """
@@ -29,6 +29,7 @@ def units(learner: Learner) -> State:
             "step_size": step_size,
             "ids": _ids_served(features),
             "shared": shared,
+            "overlap": representation.overlap(features),
             "without": np.where(is_heard, representation.overlap(rest), np.nan),
             "scaled": representation.overlap(features * np.sqrt(step_size)[:, None, None]),
         }

@@ -20,9 +20,10 @@ BETAS = tuple((beta1, beta2) for beta1 in (0.9, 0.95, 0.99) for beta2 in (0.9, 0
 ADAM: Grid = {"learning_rate": RATES, "betas": BETAS}
 """The part of Table 4.1 that every method has."""
 BIASES: Grid = {"biases": ("zero", "random")}
+SHARED_L1: Grid = {"shared_l1": (False, True)}
 RULE_SCALE: Grid = {"rule_scale": ("log", "raw")}
 BACKTRACKING: Grid = {"restore_optimizer": (True, False)}
-"""These three are readings: the text allows each of their values."""
+"""These four are readings: the text allows each of their values."""
 SEEDS = 30
 NO_CHOICE = ("widths", "dtype", "encoding")
 NAMES = {
@@ -43,11 +44,8 @@ class Experiment:
     widths: tuple[int, ...]
     steps: int
 
-    def deviations(self, runs: Runs, allowed: Grid, name: str = "") -> Deviations:
-        """Of one method's runs, given the values that the thesis allows for its settings.
-
-        Give its `name` if its runs are not as long as the other methods'.
-        """
+    def deviations(self, runs: Runs, allowed: Grid) -> Deviations:
+        """How one method's runs differ, given the values that the thesis allows for settings."""
         departures = [NAMES[key] for key, x in self.stream.items() if runs.stream[key] != x]
         if tuple(runs.settings["widths"]) != self.widths:
             departures.append(f"a {drawing.network(runs.settings['widths'])} network")
@@ -57,10 +55,11 @@ class Experiment:
                 departures.append(NAMES.get(key, "settings outside the thesis's tables"))
         if runs.steps > self.steps:
             departures.append("more steps")
-        shortfalls = [f"{runs.seeds} of {SEEDS} seeds"] * (runs.seeds < SEEDS)
+        shortfalls = []
+        if runs.seeds < SEEDS:
+            shortfalls.append(f"{runs.seeds} of {SEEDS} seeds")
         if runs.steps < self.steps:
-            steps = f"{drawing.count(runs.steps)} of {drawing.count(self.steps)} steps"
-            shortfalls.append(f"{steps} for {name}" if name else steps)
+            shortfalls.append(f"{drawing.count(runs.steps)} of {drawing.count(self.steps)} steps")
         return Deviations() | Deviations(tuple(departures), tuple(shortfalls))
 
     def is_cut_short(self, curves: Iterable[State], deviations: Deviations) -> bool:

@@ -52,7 +52,7 @@ PROBES = {
     LEARNING: replace(TEST, search=LEARNING, grid=FAST, cost="fresh"),
     "linear": Probe(sine_runs.converged_error),
 }
-STUDY = Study(sine.PROBLEM, sine.REPRESENTATIONS, probes=PROBES, hosts=sine.METHODS)
+STUDY = Study(sine.PROBLEM, sine.REPRESENTATIONS, probes=PROBES, hosts=sine.METHODS, uneven=True)
 
 
 def report(results: Results, page: Page) -> None:

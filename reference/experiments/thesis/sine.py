@@ -10,6 +10,7 @@ from reference.experiments.claims import Deviations, claim, is_moving
 from reference.experiments.engine import measures
 from reference.experiments.engine.jobs import Settings
 from reference.experiments.study import (
+    Final,
     Grid,
     Method,
     Online,
@@ -23,7 +24,14 @@ from reference.experiments.study import (
     Widths,
 )
 from reference.experiments.thesis import as_written, sine_runs
-from reference.experiments.thesis.as_written import ADAM, BIASES, RATES, RULE_SCALE, SINES
+from reference.experiments.thesis.as_written import (
+    ADAM,
+    BIASES,
+    RATES,
+    RULE_SCALE,
+    SHARED_L1,
+    SINES,
+)
 from reference.runtime.baselines import ERRLN, OnlineSGD, RandomRLN
 from reference.runtime.oml import OML
 from reference.runtime.streams import OnlineSineRegression
@@ -59,21 +67,27 @@ WALK: list[Grid] = [
 OF_REPLAY: list[Grid] = [{"batch_size": (1, 16, 64)}, {"update_ratio": (0.1, 0.5, 1)}]
 FIRST_REPLAY: Settings = {"buffer_size": 1_000, "batch_size": 16, "update_ratio": 0.1}
 FIRST: Settings = {"betas": (0.9, 0.99), "biases": "zero"}
-FIRST_RULE: Settings = {**FIRST, "rule_scale": "log"}
+FIRST_RULE: Settings = {**FIRST, "shared_l1": False, "rule_scale": "log"}
+OF_RULE: list[Grid] = [SHARED_L1, RULE_SCALE]
 SEARCHES: dict[str, tuple[list[Grid], Settings]] = {
-    "OML": ([*WALK, RULE_SCALE], FIRST_RULE),
+    "OML": ([*WALK, *OF_RULE], FIRST_RULE),
     "Online-SGD": ([*WALK, {"l1": RATES}], {**FIRST, "l1": 1e-2}),
-    "ER-RLN": ([*WALK, RULE_SCALE, BUFFERS, *OF_REPLAY], {**FIRST_RULE, **FIRST_REPLAY}),
-    "Random-RLN": ([*WALK, RULE_SCALE], FIRST_RULE),
+    "ER-RLN": ([*WALK, *OF_RULE, BUFFERS, *OF_REPLAY], {**FIRST_RULE, **FIRST_REPLAY}),
+    "Random-RLN": ([*WALK, *OF_RULE], FIRST_RULE),
 }
 TRIAL_STEPS = {"OML": 2_400_000, "Online-SGD": 280_000, "ER-RLN": 500_000, "Random-RLN": 8_000_000}
+FINALS: dict[str, tuple[Grid, int]] = {
+    "OML": ({"learning_rate": (1e-4, 1e-5), **RULE_SCALE}, SINES.steps),
+    "Online-SGD": ({"learning_rate": (1e-3, 1e-4)}, 3_000_000),
+    "ER-RLN": ({"learning_rate": (1e-3, 1e-4)}, 3_000_000),
+}
+"""A short trial favours what learns soonest. So at the thesis's scale, these settings are chosen
+again after the walk, by trials of this many steps."""
 
 N_FUNCTIONS = Scaled(4, 10, SINES.stream["n_functions"])
 WIDTHS = Widths((16,) * 2, (64,) * 3, SINES.widths)
 STEPS = Steps(5_000, 400_000, SINES.steps)
 PIECE = Scaled(250, 5_000, 10_000)
-SLOW, SLOW_STEPS = ("Online-SGD", "ER-RLN"), Steps(5_000, 400_000, 3_000_000)
-"""They update the whole network at almost every step, so at the thesis's size they stop early."""
 
 
 def deviations(results: Results) -> Deviations:
@@ -85,11 +99,10 @@ def deviations(results: Results) -> Deviations:
 def deviations_of(results: Results, name: str, allowed: Grid | None = None) -> Deviations:
     """Those of one method. What is `allowed` is by default its part of Table 4.1."""
     runs = results.runs[name]
-    known_as = NAMES.get(runs.learner, name)
     if allowed is None:
-        allowed = {**TABLE_4_1.get(known_as, {}), **BIASES, **RULE_SCALE}
-    is_shorter = runs.steps < results.common["steps"]
-    return as_written.SINES.deviations(runs, allowed, known_as * is_shorter)
+        table = TABLE_4_1.get(NAMES.get(runs.learner, name), {})
+        allowed = {**table, **BIASES, **SHARED_L1, **RULE_SCALE}
+    return as_written.SINES.deviations(runs, allowed)
 
 
 PROBLEM = Online(
@@ -107,16 +120,19 @@ PROBLEM = Online(
 
 
 def tuned(name: str, problem: Online, search: str | Size) -> Method:
-    """One of the four, tuned for the lowest loss in the last tenth of a shorter run.
+    """One of the four learners, tuned for the lowest loss in the last tenth of a trial."""
 
-    The `SLOW` can get worse after a trial has ended, so their two best rates run again, whole.
-    """
-    steps = SLOW_STEPS if name in SLOW else STEPS
-    whole, short = replace(problem, steps=steps), steps.map(lambda n: max(1, n * 3 // 4))
-    trial = Scaled(short, short, steps.map(lambda n: min(n, TRIAL_STEPS[name])))
-    final = Scaled(None, None, whole if name in SLOW else None)
-    tuning = Tuning(search, replace(problem, steps=trial), UNTUNED[name], *SEARCHES[name], final)
-    return replace(UNTUNED[name], problem=whole, tuning=tuning)
+    def at_most(limit: int) -> Size:
+        return STEPS.map(lambda steps: min(steps, limit))
+
+    short = STEPS.map(lambda steps: max(1, steps * 3 // 4))
+    trial = replace(problem, steps=Scaled(short, short, at_most(TRIAL_STEPS[name])))
+    tuning = Tuning(search, trial, UNTUNED[name], *SEARCHES[name])
+    if name in FINALS:
+        grid, steps = FINALS[name]
+        final = Final(replace(problem, steps=at_most(steps)), grid)
+        tuning = replace(tuning, final=Scaled(None, None, final))
+    return replace(UNTUNED[name], problem=problem, tuning=tuning)
 
 
 METHODS = {name: tuned(name, PROBLEM, f"sine-{name}") for name in UNTUNED}
@@ -137,7 +153,7 @@ def bayes_filter(steps: Size) -> Method:
 
 
 def draw_lower_bound(axes: Axes, results: Results) -> float:
-    """Return it too."""
+    """Draw the lower bound as a level line, and return its value."""
     bound = bayes.lower_bound(OnlineSineRegression(results.common["n_functions"]))
     drawing.level(axes, bound, "Lower bound", linewidth=1)
     return bound
@@ -159,10 +175,7 @@ def withhold_unsettled(page: Page) -> None:
 
 def lengths(results: Results) -> str:
     """The steps and seeds, for a caption."""
-    steps, runs = results.common["steps"], [results.runs[name] for name in results.ours]
-    slow = {NAMES[each.learner]: each.steps for each in runs if each.steps < steps}
-    early = f" ({drawing.count(min(slow.values()))} for {' and '.join(slow)})" if slow else ""
-    return f"{drawing.count(steps)} steps{early}, {results.seeds_text()}"
+    return f"{drawing.count(results.common['steps'])} steps, {results.seeds_text()}"
 
 
 def sizes(results: Results, widths: list[int] | None = None) -> str:

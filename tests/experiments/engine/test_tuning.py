@@ -27,7 +27,7 @@ def test_a_staged_search_keeps_the_best_so_far_and_records_it(tmp_path):
     assert record["trials"] == 7
 
 
-def test_a_final_decides_between_the_first_stages_two_best_with_the_best_of_the_rest(tmp_path):
+def test_a_final_chooses_its_settings_again_with_the_best_of_the_rest(tmp_path):
     short, long = {1: 1, 2: 2, 3: 3}, {1: 9, 2: 0.5, 3: 0}
     search = tuning.Search(
         "toy",
@@ -36,6 +36,7 @@ def test_a_final_decides_between_the_first_stages_two_best_with_the_best_of_the_
         score=sum,
         start={"b": 0.5},
         final=lambda trial: [long[trial["a"]]],
+        final_grid={"a": (1, 2)},
     )
     record = searched(search, tmp_path)
     assert record["settings"] == {"a": 2, "b": 0}
@@ -46,6 +47,7 @@ def test_a_final_decides_between_the_first_stages_two_best_with_the_best_of_the_
 def test_an_estimate_counts_the_finalists():
     stages = [{"a": (1, 2, 3)}, {"b": (1, 2, 3)}]
     search = tuning.Search("toy", stages, lambda trial: [], sum, final=lambda trial: [trial["a"]])
+    search = replace(search, final_grid={"a": (1, 2)})
     assert search.likely_jobs({"a": 1, "b": 1}) == [1, 2]
     assert search.holding({"a": 3}).likely_jobs({"a": 3, "b": 1}) == []
 

@@ -23,7 +23,7 @@ def tiny(monkeypatch, tmp_path):
     for module in as_written, ring:
         monkeypatch.setattr(module, "RING", replace(as_written.RING, widths=(6,), steps=110))
     for size, value in (
-        *((sine.N_FUNCTIONS, 2), (sine.WIDTHS, (6,)), (sine.STEPS, 200), (sine.SLOW_STEPS, 50)),
+        *((sine.N_FUNCTIONS, 2), (sine.WIDTHS, (6,)), (sine.STEPS, 200)),
         *((sine.PIECE, 25), (ring.WIDTHS, (6,)), (ring.STEPS, 110)),
     ):
         monkeypatch.setitem(size.by_scale, "thesis", value)
@@ -52,7 +52,7 @@ def test_the_thesis_scale_tunes_and_runs_all_five_figures_as_written(tiny, tmp_p
         )
         assert "3 of 30 seeds" in claim["shortfalls"]
     assert "one tuning seed" in " ".join(claims["ring-lwb-stays"]["shortfalls"])
-    assert "50 of 200 steps for ER-RLN" in claims["osr-oml-lowest-regret"]["shortfalls"]
+    assert not any("steps" in each for each in claims["osr-oml-lowest-regret"]["shortfalls"])
     winner = json.loads((tmp_path / "winners" / "ring-LwB.thesis.json").read_bytes())
     assert winner["trials"] == 9 and winner["settings"].keys() >= as_written.BACKTRACKING.keys()
 
@@ -94,11 +94,14 @@ def test_every_trial_and_winner_at_the_thesis_scale_is_as_written_and_on_other_s
             assert min(seed for job in search.jobs(trial) for seed in job.seeds) >= 1_000_000
 
 
-@pytest.mark.parametrize("method", ["Online-SGD", "ER-RLN"])
-def test_a_final_is_as_long_as_a_reported_run_and_on_another_seed(method):
+@pytest.mark.parametrize(
+    ("method", "trials", "steps"),
+    [("OML", 4, 25_000_000), ("Online-SGD", 2, 3_000_000), ("ER-RLN", 2, 3_000_000)],
+)
+def test_a_final_has_long_trials_on_another_seed(method, trials, steps):
     search = plan("figure_4_3", scale="thesis").searches(method)[""]
-    (job,) = search.final(search.start)
-    assert (job.steps, job.seeds) == (3_000_000, (1_000_000,))
+    jobs = [job for each in search.finalists(search.start) for job in search.final(each)]
+    assert [(job.steps, job.seeds) for job in jobs] == [(steps, (1_000_000,))] * trials
 
 
 def test_the_default_sines_depart_from_the_thesis_only_in_size():
