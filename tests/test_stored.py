@@ -60,10 +60,15 @@ def test_an_old_rule_that_is_stored_by_name_has_no_guard():
     assert learner.rule.max_gain is None
 
 
-RELEASES = {"pickles.npz": load_pickle, "pickles_92f2659.npz": pickle.load}
+RELEASES = {
+    "pickles.npz": load_pickle,
+    "pickles_92f2659.npz": pickle.load,
+    "pickles_42e2988.npz": pickle.load,
+}
 """For each name, these hold what a release pickled after 13 steps, and the next 20 steps.
 
-The first is from 1d03f53. In the second, the heads overshoot, so a guard would show.
+The first is from 1d03f53. In the second, the heads overshoot, so a guard would show. In the third,
+the guard has acted, and each learner's checkpoint lies beside its pickle.
 """
 PICKLES = [(file, key.split("/")[0]) for file in RELEASES for key in np.load(STORED / file)]
 
@@ -81,4 +86,7 @@ def test_a_pickle_goes_on_as_it_did(file, name):
         for actual, expected in zip(loaded.take(20), (states, targets), strict=True):
             assert_close(actual, expected)
     else:
+        assert_close(loaded.run(states, targets), parts["predictions"], 1e-8)
+    if "checkpoint" in parts:
+        loaded = type(loaded).load(io.BytesIO(parts["checkpoint"].tobytes()))
         assert_close(loaded.run(states, targets), parts["predictions"], 1e-8)

@@ -209,6 +209,16 @@ def test_format_1_pickles_open_if_untrained_or_trained_on_no_features_or_sparse_
         assert [round(model.predict_one({"late": late})) for late in (0, 1)] == [0, 1]
 
 
+def test_format_2_pickles_predict_as_they_did_and_go_on_learning():
+    stored = pickle.loads((ROOT / "tests/stored/estimators_42e2988.pickle").read_bytes())
+    assert len(stored) == 7
+    for model, answers in stored.values():
+        for x, prediction in answers:
+            assert outputs(model, x) == pytest.approx(prediction, abs=1e-10)
+        run(model, [({"late": t % 2}, t % 2) for t in range(1000)])
+        assert [round(model.predict_one({"late": late})) for late in (0, 1)] == [0, 1]
+
+
 @both
 def test_a_pickle_names_no_class_of_ours_but_the_estimator(kind):
     assert re.findall(rb"reference[\w.]*", pickle.dumps(trained(kind), protocol=0)) == [

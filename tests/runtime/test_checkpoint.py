@@ -181,6 +181,7 @@ ANOTHER_VALUE = {
     "backend": "cupy",
     "step_size": 0.01,
     "l1": 0.5,
+    "shared_l1": True,
     "exact_gradient": False,
     "rule_learning_rate": 0.1,
     "rule_scale": "raw",
