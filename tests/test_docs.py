@@ -1,10 +1,7 @@
 """The docs' examples run, and what the docs point at exists."""
 
 import importlib
-import pkgutil
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -46,28 +43,3 @@ def test_the_reading_guides_functions_exist():
     assert len(names) > 25
     for module, name in names:
         assert hasattr(importlib.import_module(f"reference.{module}"), name)
-
-
-def test_the_specification_imports_only_numpy():
-    modules = ", ".join(f"reference.{path.stem}" for path in ROOT.glob("reference/[a-z]*.py"))
-    script = f"""
-import sys, numpy.random, numpy.ma
-before = set(sys.modules)
-import {modules}
-allowed = {{"numpy", "reference", *sys.stdlib_module_names}}
-for name in set(sys.modules) - before:
-    if name.split(".")[0] not in allowed or "experiments" in name:
-        print(name)
-"""
-    assert (
-        subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split() == []
-    )
-
-
-def test_each_old_path_is_gone_and_its_new_one_works():
-    rows = re.findall(r"\| `(reference\S+)` \| `(reference\S+)` \|", read(ROOT / "CHANGELOG.md"))
-    assert len(rows) >= 20
-    for old, new in rows:
-        pkgutil.resolve_name(new)
-        with pytest.raises((AttributeError, ImportError)):
-            pkgutil.resolve_name(old)

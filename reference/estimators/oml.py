@@ -10,8 +10,8 @@ from river import base
 
 from reference import mlp
 from reference.backend import Array
-from reference.beyond.stream_oml import Classifier, Regressor, Settings
 from reference.estimators import pickles, samples
+from reference.estimators.stream_oml import Classifier, Regressor, Settings
 from reference.runtime import checks
 
 FORMAT = 2

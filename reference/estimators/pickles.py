@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from reference import adam, mlp
-from reference.beyond import label_runs, standardizer
-from reference.beyond.stream_oml import Classifier, Regressor, Settings, StreamOML
+from reference.estimators import label_runs, standardizer
+from reference.estimators.stream_oml import Classifier, Regressor, Settings, StreamOML
 
 
 def to_plain(learner: StreamOML) -> dict[str, Any]:

@@ -214,7 +214,8 @@ def test_format_2_pickles_predict_as_they_did_and_go_on_learning():
     assert len(stored) == 7
     for model, answers in stored.values():
         for x, prediction in answers:
-            assert outputs(model, x) == pytest.approx(prediction, abs=1e-10)
+            predict = getattr(model, "predict_proba_one", model.predict_one)
+            assert predict(x) == pytest.approx(prediction, abs=1e-10)
         run(model, [({"late": t % 2}, t % 2) for t in range(1000)])
         assert [round(model.predict_one({"late": late})) for late in (0, 1)] == [0, 1]
 
@@ -245,7 +246,7 @@ def test_a_bad_setting_is_refused_by_name_when_given_or_assigned(name, value):
 def test_without_river_only_the_estimators_are_missing():
     program = (
         "import sys; sys.modules['river'] = None; from reference import OML;"
-        "import reference.beyond.stream_oml; print('fine'); import reference.estimators"
+        "import reference.estimators.stream_oml; print('fine'); import reference.estimators"
     )
     done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
     assert done.stdout == "fine\n" and 'pip install "river>=' in done.stderr

@@ -4,8 +4,7 @@ from itertools import islice
 
 import numpy as np
 
-from reference.beyond import control
-from reference.continual import grid_world
+from reference.continual import control, grid_world
 from reference.continual.clear import CLEAR
 from reference.experiments.engine.jobs import State
 

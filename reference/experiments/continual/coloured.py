@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from reference.backend import Array
-from reference.beyond import pwb
+from reference.continual import pwb
 from reference.experiments.continual import images
 from reference.experiments.engine.jobs import Settings, State
 

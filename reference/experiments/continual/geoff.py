@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from reference.backend import Array
-from reference.beyond import crossprop, threshold_units
-from reference.beyond.threshold_units import BITS
+from reference.continual import crossprop, threshold_units
+from reference.continual.threshold_units import BITS
 from reference.experiments.engine.jobs import State
 from reference.experiments.engine.measures import squared_errors
 from reference.runtime.oml import OML

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from reference.beyond import threshold_units
-from reference.beyond.continual_backprop import Renewing
+from reference.continual import threshold_units
+from reference.continual.continual_backprop import Renewing
 from reference.experiments.engine.jobs import State
 
 RUNS = 50

@@ -5,7 +5,7 @@ import autograd.numpy as anp
 import numpy as np
 from hypothesis import given
 
-from reference.beyond import crossprop
+from reference.continual import crossprop
 from tests.continual.oracle import close, quickly, rngs
 
 RATE = 0.1

@@ -14,7 +14,7 @@ import numpy as np
 
 from reference import mlp
 from reference.backend import Array
-from reference.beyond import normalized_rule as rule
+from reference.estimators import normalized_rule as rule
 
 
 class Trace(NamedTuple):

@@ -13,9 +13,9 @@ import numpy as np
 
 from reference import adam, mlp
 from reference.backend import Array
-from reference.beyond import discriminant, label_runs, standardizer
-from reference.beyond import normalized_rule as rule
-from reference.beyond import normalized_window as window
+from reference.estimators import discriminant, label_runs, standardizer
+from reference.estimators import normalized_rule as rule
+from reference.estimators import normalized_window as window
 from reference.model import Optimizer
 
 MAX_LOG_FACTOR = 7.0

@@ -10,9 +10,9 @@ from autograd.misc import flatten
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reference.beyond import normalized_window as window
+from reference.estimators import normalized_window as window
 from reference.mlp import Layer
-from tests.beyond import normalized_oracle
+from tests.estimators import normalized_oracle
 from tests.support import assert_close, random_like, seeds, sizes
 
 pytestmark = pytest.mark.parametrize("softmax", [False, True])

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reference.beyond import normalized_rule as rule
+from reference.estimators import normalized_rule as rule
 from tests.support import assert_close, seeds
 
 powers = st.integers(-6, 9)

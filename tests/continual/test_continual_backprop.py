@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reference.beyond.continual_backprop import MATURITY, Renewing
+from reference.continual.continual_backprop import MATURITY, Renewing
 from tests.continual import oracle
 from tests.continual.oracle import close, quickly, rngs
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reference.beyond import discriminant
+from reference.estimators import discriminant
 from tests.support import assert_close
 
 RNG = np.random.default_rng(0)

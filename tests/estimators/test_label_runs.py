@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from reference.beyond import label_runs
+from reference.estimators import label_runs
 
 
 def after(labels):

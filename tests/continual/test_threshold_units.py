@@ -3,8 +3,8 @@ from itertools import islice
 import numpy as np
 from hypothesis import given
 
-from reference.beyond import threshold_units
-from reference.beyond.threshold_units import fire_slowly
+from reference.continual import threshold_units
+from reference.continual.threshold_units import fire_slowly
 from tests.continual.oracle import quickly, rngs
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reference.backend import Array
-from reference.beyond.standardizer import WILD
+from reference.estimators.standardizer import WILD
 
 MEMORY = 1000
 """Old samples fade over this many: of its own class for a mean, and of any for the covariance."""

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.signal import convolve
 
-from reference.beyond import pwb
+from reference.continual import pwb
 from reference.experiments.continual import coloured
 from reference.experiments.continual.images import Labelled
 from tests.continual.oracle import close, quickly, rngs

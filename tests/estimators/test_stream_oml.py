@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reference.beyond.stream_oml import MAX_LOG_FACTOR, Classifier, Regressor, Settings
+from reference.estimators.stream_oml import MAX_LOG_FACTOR, Classifier, Regressor, Settings
 from tests.support import assert_close
 
 

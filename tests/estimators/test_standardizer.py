@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from reference.beyond import standardizer
+from reference.estimators import standardizer
 from tests.support import assert_close, seeds
 
 CALM = [[-1.0], [1.0]] * 50
