@@ -46,7 +46,7 @@ def step(
     betas: Betas = (0.9, 0.999),
     epsilon: float = 1e-8,
 ) -> None:
-    """Move `parameters` and `moments`, which must be C-contiguous, by one step."""
+    """Move `parameters` and `moments` by one step."""
     moments.steps[...] += 1
     t = moments.steps.item(0)
     size, offset = corrections(t, rate, betas, epsilon)
@@ -82,15 +82,15 @@ def move(
 
 
 def _blocks(*arrays: Array) -> Iterator[list[Array]]:
-    """Matching pieces of the arrays, small enough to stay in a CPU's cache for all ten passes."""
-    size = arrays[0].size
-    block = BLOCK_BYTES // arrays[0].itemsize if namespace(arrays[0]) is np else size
-    if size <= block:
+    """Matching views of the arrays, small enough to stay in a CPU's cache for all ten passes."""
+    size, block = arrays[0].size, BLOCK_BYTES // arrays[0].itemsize
+    is_large = size > block and namespace(arrays[0]) is np
+    if is_large and all(array.flags.c_contiguous for array in arrays):  # Or reshape would copy.
+        flat = [array.reshape(size) for array in arrays]
+        for begin in range(0, size, block):
+            yield [array[begin : begin + block] for array in flat]
+    else:
         yield list(arrays)
-        return
-    flat = [array.reshape(-1) for array in arrays]
-    for begin in range(0, size, block):
-        yield [array[begin : begin + block] for array in flat]
 
 
 def flush(moment: Array) -> None:

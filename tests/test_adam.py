@@ -32,6 +32,25 @@ def test_every_block_of_a_large_array_is_stepped_once_with_the_papers_defaults()
     assert_close(theta, expected)
 
 
+LAYOUTS = {
+    "transposed": np.asfortranarray,
+    "with gaps": lambda array: np.pad(array, ((0, 0), (0, 1)))[:, :-1],
+    "reversed": lambda array: array[::-1].copy()[::-1],
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("which", range(4))
+def test_a_large_array_moves_alike_in_any_layout(layout, which):
+    plain = list(np.random.default_rng(0).random((4, 3, adam.BLOCK_BYTES // 8)))
+    other = [array.copy() for array in plain]
+    other[which], start = LAYOUTS[layout](other[which]), plain[0].copy()
+    for theta, gradient, first, second in plain, other:
+        adam.step(theta, gradient, adam.Moments(first, second, np.zeros((3, 1), int)), 0.1)
+    assert (plain[0] != start).all()
+    np.testing.assert_array_equal(other, plain)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_dead_units_moments_never_become_subnormal(dtype):
     theta, tiny = np.zeros(1, dtype), np.finfo(dtype).tiny
