@@ -98,6 +98,8 @@ def directional_derivative(layer: Layer, trace: Trace, d_layer: Layer, d_rule: p
     d_features = by_action(trace.befores.action, recurrent.jvp(layer, trace.path, d_layer))
     head = trace.head.heads[0]
     carry = forward_mode.Carry(head, 0 * head, 0 * head[..., :1])
-    for step in zip(trace.head.features, d_features[:-1], trace.targets, strict=True):
-        carry = forward_mode.step(carry, *step, trace.head.rule, d_rule)
+    for t, step in enumerate(zip(trace.head.features, d_features[:-1], trace.targets, strict=True)):
+        damping = 1 if trace.head.damping is None else trace.head.damping[t]
+        d_damped = d_rule._replace(step_size=damping * d_rule.step_size)
+        carry = forward_mode.step(carry, *step, guard.rule_at(trace.head, t), d_damped)
     return carry.d_loss[..., 0]

@@ -16,7 +16,7 @@ from reference.mlp import Layer
 from tests.support import assert_close, random_like, seeds, thorough
 
 
-def oracle(phi, head, before, rows, feedback, held=None):
+def oracle(phi, head, before, rows, feedback, held=None, damping=None):
     """The loss, predictions, targets and last head. `held` replaces the bootstrapped targets."""
     weight, bias, step_size, l1 = phi
     (state, action, cumulant), n_actions = before, len(before[1])
@@ -28,7 +28,11 @@ def oracle(phi, head, before, rows, feedback, held=None):
         targets.append(getval(cumulant + continuation * predictions[-1]))
         error = anp.dot(heads[action.argmax()], state) - (held or targets)[t]
         pull = anp.ravel(2 * error * anp.outer(action, state)) + l1 * np.sign(getval(heads)).ravel()
-        heads, loss = heads - anp.reshape(step_size * pull, heads.shape), loss + anp.sum(error**2)
+        pull = pull if damping is None else damping[t] * pull
+        heads, loss = (
+            heads - anp.reshape(step_size * pull, heads.shape),
+            loss + anp.sum(error**2),
+        )
         state, action, cumulant = next_state, next_action, next_cumulant
     return loss, predictions, targets, anp.ravel(heads)
 
@@ -43,14 +47,16 @@ def new_case(seed):
     before = gvf.Before(rng.uniform(-1, 1, d), actions[0], rng.normal(size=1))
     columns = rng.normal(size=(k, n)), actions[1:], rng.random((k, 1)), rng.normal(size=(k, 1))
     states, cumulants = np.hstack(columns[:3]), columns[3][:, 0]
-    trace = gvf.forward(layer, head, rule, before, states, cumulants, feedback)
+    max_gain = None if seed % 7 < 3 else 0.1
+    trace = gvf.forward(layer, head, rule, before, states, cumulants, feedback, max_gain)
+    damping = trace.head.damping  # A constant to the derivatives.
     grad_layer, d_layer = random_like([layer] * 2, rng)
     grad_rule, d_rule = gvf.gradient(layer, trace, grad_layer), rng.normal(size=(2, len(head)))
     rows = list(zip(*columns, strict=True))
     return SimpleNamespace(
         rng=rng, layer=layer, trace=trace, d_layer=d_layer, d_rule=pln.Rule(*d_rule),
         phi=[*layer, *rule[:2]], gradient=flatten([*grad_layer, *grad_rule[:2]])[0],
-        oracle=lambda phi, held=None: oracle(phi, head, before, rows, feedback, held),
+        oracle=lambda phi, held=None: oracle(phi, head, before, rows, feedback, held, damping),
     )  # fmt: skip
 
 

@@ -44,6 +44,10 @@ class Untruncated(OnlineHeadLearner):
     Its gradient is of the bare rule, so it needs `max_gain=None`.
     """
 
+    def check(self) -> None:
+        if self.max_gain is not None:
+            raise ValueError("Untruncated differentiates the bare rule: pass max_gain=None")
+
     def learn(self, trace: Trace) -> None:
         model, d = self.model, self.widths[-1]
         steps = zip(self.window_states.swapaxes(0, 1), self.window_targets.T, strict=True)
