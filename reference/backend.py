@@ -43,13 +43,6 @@ def dot(a: Array, b: Array) -> Array:
     return vecdot(a, b)[..., None]
 
 
-def times_transposed(a: Array, weight: Array) -> Array:
-    """a Aᵀ: (..., k, j), (..., i, j) -> (..., k, i)."""
-    if namespace(a) is np:
-        return a @ weight.swapaxes(-1, -2)
-    return (weight @ a.swapaxes(-1, -2)).swapaxes(-1, -2)  # CuPy copies what is transposed.
-
-
 def outer_sum(a: Array, b: Array, out: Array) -> None:
     """out = Σₜ aₜ bₜᵀ: (..., k, i), (..., k, j) -> (..., i, j)."""
     xp = namespace(a)

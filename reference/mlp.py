@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reference.backend import Array, namespace, outer_sum, times_transposed
+from reference.backend import Array, namespace, outer_sum
 
 
 class Layer(NamedTuple):
@@ -108,4 +108,4 @@ def vjp(
         outer_sum(activations[i], grad_sum, out=out[i].weight)
         grad_sum.sum(axis=-2, out=out[i].bias)
         if i > 0:
-            grad_hidden = times_transposed(grad_sum, layers[i].weight)
+            grad_hidden = grad_sum @ layers[i].weight.swapaxes(-1, -2)

@@ -59,8 +59,7 @@ class Proposer:
         def descend(rate: float) -> None:
             oml.descend(model, replace(optimizer, rate=rate), gradient())
 
-        firsts = (optimizer.moments[name].first for name in model.network.arrays())
-        momentum = model.network.map(lambda _: next(firsts))
+        momentum = mlp.Network(optimizer.moments["network"].first, model.network.sizes)
         parts = model.network.layers, model.head, momentum.layers, descend
         return Draft(*parts, self.learning_rates, self.rng, accepted, self.memory)
 

@@ -40,9 +40,8 @@ def is_ahead(losses: Array) -> Array:
 
 def is_finite(model: Model, optimizer: Optimizer) -> Array:
     """Whether all of a learner is finite, (...). A bias of −inf would not show in the loss."""
-    xp, rule, network = namespace(model.head), model.rule(), model.network.arrays()
-    parts = [*network.values(), model.head, rule.step_size, rule.l1]
-    parts += [optimizer.moments[name].second for name in network]
+    xp, rule, moments = namespace(model.head), model.rule(), optimizer.moments["network"]
+    parts = model.network.flat, model.head, rule.step_size, rule.l1, moments.second
     return xp.stack([xp.isfinite(part).all(axis=-1) for part in parts]).all(axis=0)
 
 

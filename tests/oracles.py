@@ -121,6 +121,39 @@ class Learner:
         return flatten([self.layers, self.head, self.rule])
 
 
+@dataclass
+class GuardedLearner(Learner):
+    """A learner of logarithms, with the guard in its own words: a step at a time, γ itself cut."""
+
+    max_gain: float = 1.0
+
+    def window(self, phi, states, targets):
+        """The loss, the predictions, the last head, and the factor that γ keeps."""
+        (layers, step_size, l1), head, loss, predictions, total = phi, self.head, 0.0, [], 1.0
+        for state, target in zip(states, targets, strict=True):
+            r = features(layers, state)
+            gain = getval(anp.sum(step_size * r * r))
+            if gain > self.max_gain:
+                factor = self.max_gain / 2 / gain
+                step_size, total = factor * step_size, factor * total
+            predictions.append(anp.sum(r * head))
+            error = predictions[-1] - target
+            head = head - step_size * (2 * error * r + l1 * np.sign(getval(head)))
+            loss = loss + error**2
+        return loss, predictions, head, total if total >= 1 / 4 else 1 / 2
+
+    def gradient(self, states, targets):
+        """`descend` multiplies it by the γ that is kept, so that is what it is of."""
+        phi = [self.layers, *self.rule]
+        layers, step_size, l1 = grad(lambda phi: self.window(phi, states, targets)[0])(phi)
+        return [layers, step_size / self.window(phi, states, targets)[-1], l1]
+
+    def track(self, states, targets):
+        loss, predictions, self.head, kept = self.window([self.layers, *self.rule], states, targets)
+        self.rule = self.rule * [[kept], [1]]
+        return loss, predictions
+
+
 def algorithm_1(learner, states, targets, k, move_network=True, replay=lambda now: ()):
     """The predictions. `replay` gives the batches, as indices, that follow a window."""
     predictions = []

@@ -5,8 +5,6 @@ Its arrays do not convert to NumPy's or mix with them. It has only the names bel
 
 - `waits`: the host needs a value from the device.
 - `launches`: an operation computes or writes, rather than making a view. An upload counts too.
-- `copies`: the sizes of the operands and outputs of matrix products that are not C-contiguous.
-  CuPy's `matmul` copies each of those, which is also a launch.
 """
 
 import operator
@@ -15,8 +13,8 @@ from types import ModuleType
 import numpy as np
 
 FUNCTIONS = """arange ascontiguousarray broadcast_to clip concatenate divide empty empty_like exp
-eye isfinite log matmul maximum moveaxis ones repeat sign sqrt square stack sum tanh tile zeros
-zeros_like""".split()  # noqa: SIM905
+eye isfinite log matmul maximum moveaxis ones repeat sign sqrt square stack sum tanh tile where
+zeros zeros_like""".split()  # noqa: SIM905
 METHODS = "all any argmin astype copy max mean min reshape sum swapaxes transpose".split()  # noqa: SIM905
 TO_HOST = ["tobytes", "tolist"]
 PROPERTIES = "T dtype itemsize ndim shape size".split()  # noqa: SIM905
@@ -24,7 +22,7 @@ ARITHMETIC = "add sub mul truediv mod pow matmul and or".split()  # noqa: SIM905
 OTHER_OPERATORS = "lt le gt ge eq ne neg abs invert".split()  # noqa: SIM905
 MAY_BE_VIEWS = """__getitem__ ascontiguousarray astype broadcast_to moveaxis reshape swapaxes
 transpose""".split()  # noqa: SIM905
-FUSIBLE = {"clip", "divide", "sign", "sqrt", "square", "sum", "__neg__"} | {
+FUSIBLE = {"clip", "divide", "sign", "sqrt", "square", "sum", "where", "__lt__", "__neg__"} | {
     f"__{prefix}{name}__" for name in ("add", "sub", "mul") for prefix in ("", "r", "i")
 }
 
@@ -58,12 +56,7 @@ def unwrap(value):
     return value._data if isinstance(value, Array) else value
 
 
-def launches_of(name, args, kwargs, result):
-    if "matmul" in name:
-        operands = [*args, *kwargs.values()]
-        copied = [x.size for x in operands if not x.flags.c_contiguous]
-        module.copies += copied
-        return 1 + len(copied)
+def launches_of(name, args, result):
     if name in ("stack", "concatenate") and len(args[0]) <= 8:  # Only more share a kernel.
         return len(args[0])
     is_view = name in MAY_BE_VIEWS and np.may_share_memory(result, args[0])
@@ -75,7 +68,7 @@ def on_device(function):
         args, kwargs = unwrap(args), {name: unwrap(value) for name, value in kwargs.items()}
         result = function(*args, **kwargs)
         if not module.fusing:
-            module.launches += launches_of(function.__name__, args, kwargs, result)
+            module.launches += launches_of(function.__name__, args, result)
         elif function.__name__ not in FUSIBLE:
             raise TypeError(f"{function.__name__} is not known to work in a fused kernel")
         return Array(result)
@@ -128,7 +121,7 @@ for name, convert in {"bool": bool, "int": int, "float": float, "index": operato
     setattr(Array, f"__{name}__", waiting(convert))
 
 module = ModuleType("cupy")
-module.waits, module.launches, module.copies, module.fusing = 0, 0, [], False
+module.waits, module.launches, module.fusing = 0, 0, False
 module.ndarray, module.asarray, module.fuse = Array, asarray, fuse
 module.is_available = lambda: True
 module.asnumpy = waiting(np.copy)

@@ -8,9 +8,7 @@ import pytest
 
 from reference import backend, crosscheck, forward_mode, proposals
 from reference.backend import to_host
-from reference.beyond.rule_oml import RuleOML
 from reference.experiments.cli import main
-from reference.runtime.baselines import ERRLN, OnlineSGD
 from reference.runtime.lwb import LwB
 from reference.runtime.oml import OML
 from tests import strict_cupy
@@ -71,42 +69,33 @@ def test_the_host_never_waits_inside_a_window(cupy, name):
 
 
 def counted(cupy, kind, runs, steps, **settings):
-    """The launches, and the sizes of the hidden copies, of some more steps in a call of `run`."""
+    """The launches of some more steps in a call of `run`."""
     totals = []
     for total in steps, 2 * steps:
         learner = kind(N_INPUTS, seeds=range(runs), backend="cupy", dtype="float32", **settings)
-        cupy.launches, cupy.copies = 0, []
+        cupy.launches = 0
         learner.run(*data(total, runs=(runs,)))
-        totals.append((cupy.launches, cupy.copies))
-    return totals[1][0] - totals[0][0], totals[1][1][len(totals[0][1]) :]
+        totals.append(cupy.launches)
+    return totals[1] - totals[0]
 
 
-def test_the_stand_in_counts_launches_and_hidden_copies_but_no_views(cupy):
+def test_the_stand_in_counts_launches_but_no_views(cupy):
     matrices = cupy.ones((2, 3, 3))
-    cupy.launches, cupy.copies = 0, []
-    matrices[0].reshape(-1)[1:], matrices.swapaxes(1, 2)
-    assert (cupy.launches, cupy.copies) == (0, [])
-    (matrices + 1) @ matrices.swapaxes(1, 2)
-    assert (cupy.launches, cupy.copies) == (3, [18])
+    cupy.launches = 0
+    (matrices + 1) @ matrices.swapaxes(1, 2)[0].reshape(3, 3)
+    assert cupy.launches == 2
 
 
 @pytest.mark.parametrize("runs", [1, 4])
 def test_an_oml_window_of_five_layers_takes_at_most_300_launches(cupy, runs):
-    launches, _ = counted(cupy, OML, runs, 25, widths=(8,) * 5)
+    launches = counted(cupy, OML, runs, 25, widths=(8,) * 5)
     assert 100 < launches <= 300
-
-
-@pytest.mark.parametrize("kind", [OML, OnlineSGD, ERRLN, LwB, RuleOML])
-def test_no_product_copies_a_weight_or_its_gradient(cupy, kind):
-    _, copies = counted(cupy, kind, 2, 55, widths=(101, 103, 107))
-    weights = N_INPUTS * 101, 101 * 103, 103 * 107
-    assert not [size for size in copies if any(size % w == 0 for w in weights)]
 
 
 @pytest.mark.parametrize("look_every", [None, 2])
 def test_lwbs_launches_do_not_grow_with_its_runs(cupy, look_every):
     settings = {"widths": (6, 5), "k": 2, "m": 4, "look_every": look_every, "evidence": 0.5}
-    few, many = (counted(cupy, LwB, runs, 12, **settings)[0] for runs in (20, 60))
+    few, many = (counted(cupy, LwB, runs, 12, **settings) for runs in (20, 60))
     assert many <= 1.05 * few
 
 

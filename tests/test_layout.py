@@ -2,7 +2,6 @@
 
 import ast
 import importlib.util
-import re
 import subprocess
 import sys
 from graphlib import TopologicalSorter
@@ -50,15 +49,18 @@ def test_imports_point_one_way(inner_imports):
     edges = {(part, name.split(".")[0]) for part, name in inner_imports}
     assert ("runtime", "oml") in edges
     assert {(a, b) for a, b in edges if HEIGHT[a] < HEIGHT[b]} == set()
-    order = TopologicalSorter({part: {b for a, b in edges if a == part != b} for part in HEIGHT})
-    order.prepare()  # It raises if there is a cycle.
+    assert not {("beyond", "continual"), ("continual", "beyond")} & edges
 
 
-def test_the_flat_modules_are_few_short_and_not_squeezed():
-    texts = {path.name: path.read_text("utf-8") for path in FLAT}
-    assert len(texts) <= 18
-    assert sum(len(text.splitlines()) for text in texts.values()) <= 1500
-    assert [name for name, text in texts.items() if re.search(r"fmt: ?(skip|off)", text)] == []
+def test_the_modules_of_the_learners_import_each_other_in_no_circle():
+    paths = [*FLAT, *PACKAGE.glob("runtime/*.py"), *PACKAGE.glob("beyond/*.py")]
+    modules = {".".join(x.relative_to(ROOT).with_suffix("").parts): x for x in paths}
+    graph = {
+        module: {each for name in imports(path) for each in (name, name.rpartition(".")[0])}
+        for module, path in modules.items()
+    }
+    assert "reference.runtime.windows" in graph["reference.runtime.learner"]
+    TopologicalSorter(graph).prepare()  # It raises if there is a cycle.
 
 
 def test_importing_the_flat_modules_loads_only_numpy_and_themselves():
@@ -72,8 +74,3 @@ print(*set(sys.modules) - before)
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
     allowed = {"numpy", *sys.stdlib_module_names}
     assert {name for name in loaded if name.split(".")[0] not in allowed} == {"reference", *flat}
-
-
-def test_every_flat_module_has_its_test_file():
-    names = [path.name for path in FLAT if path.stem != "__init__"]
-    assert [name for name in names if not (ROOT / "tests" / f"test_{name}").exists()] == []

@@ -14,7 +14,7 @@ from reference.beyond.gradient_rules import IDBD, Descent
 from reference.beyond.head_rule import HeadRule, Sample, Trace, prefixed
 from reference.beyond.keyed_rule import KeyedKalman
 from reference.model import Arrays
-from reference.runtime import checks, interrupts
+from reference.runtime import checks, guard, interrupts
 from reference.runtime.learner import Learner
 from reference.runtime.preview import Previewed, PreviewStep
 from reference.runtime.settings import adjustable, reloadable
@@ -59,9 +59,10 @@ class RuleOML(Learner):
         sizes = self.n_inputs, self.widths[-1], len(self.rngs)
         modes = ["vjp"] if self.exact_gradient else []
         if not (report := rule_check.examine(self.rule, *sizes, self.xp, modes)):
-            way_out = "\n\nIf an inexact gradient is meant, pass exact_gradient=False."
-            inexact = all(name.startswith("vjp") for name in report.failed)
-            raise ValueError(f"rule: {report}{way_out * inexact}")
+            message = f"rule: {report}"
+            if all(name.startswith("vjp") for name in report.failed):
+                message += "\n\nIf an inexact gradient is meant, pass exact_gradient=False."
+            raise ValueError(message)
 
     def unroll(self, states: Array, targets: Array) -> Trace:
         start = self.layers(), self.rule, self.parameters, self.memory
@@ -81,7 +82,7 @@ class RuleOML(Learner):
         of_network.step(self.network.arrays(), self.grad_network.arrays())
         of_rule.step(prefixed("moments", self.parameters), prefixed("moments", grad))
         for name, shift in trace.shifts.items():
-            self.parameters[name] += shift[-1]
+            self.parameters[name] += self.xp.log(guard.lasting(self.xp.exp(shift[-1])))
         self.memory = {name: x.astype(self.dtype) for name, x in trace.steps[-1].memory.items()}
         latest = (self.window_states**2).mean(axis=1)  # The ones at the start count as a window.
         self.mean_square += (latest - self.mean_square) / (1 + self.steps // self.k)

@@ -4,8 +4,9 @@ import copy
 from dataclasses import KW_ONLY, InitVar, dataclass, fields
 from typing import Any, ClassVar, Self
 
+from reference.backend import namespace, to_host
 from reference.model import Arrays
-from reference.runtime import checks, device, npz, settings
+from reference.runtime import checks, npz, settings
 from reference.runtime.npz import DAMAGE, CheckpointError, File
 
 __all__ = ["DAMAGE", "CheckpointError", "File", "Resumable"]
@@ -34,6 +35,10 @@ class Resumable:
 
     def __post_init__(self, rng: Any, seeds: Any) -> None:
         self.check()
+        if seeds is not None:  # Making a generator takes time, so the sizes are checked first.
+            seeds = checks.sequence("seeds", seeds)
+            for shape in self.shapes_to_check(len(seeds)).values():
+                checks.size(f"{len(seeds):,} seeds with these settings", *shape)
         self.rngs = checks.generators(rng, seeds)
         self.runs = () if seeds is None else (len(self.rngs),)
         self.steps = 0
@@ -59,6 +64,10 @@ class Resumable:
     def arrays(self) -> Arrays:
         """Every array of the state, by name; not copies."""
         return {}
+
+    def host_arrays(self) -> Arrays:
+        """`arrays`, as NumPy's. From a GPU they are copies."""
+        return {name: to_host(array) for name, array in self.arrays().items()}
 
     def shapes_to_check(self, n_runs: int) -> dict[str, tuple[int, ...]]:
         """From the settings alone, the shapes of some arrays that bound the size of all the rest.
@@ -101,26 +110,27 @@ class Resumable:
         """Take a stored state in place of the one before the first step, if it can be right."""
         for rng, state in zip(self.rngs, progress["generators"], strict=True):
             rng.bit_generator.state = state
-        device.scatter(self.arrays(), arrays)
+        for name, array in self.arrays().items():
+            array[...] = namespace(array).asarray(arrays[name])
         for name in self.counters:
             setattr(self, name, copy.deepcopy(progress["counters"][name]))
 
     def save(self, file: File) -> None:
         """Write everything to a .npz file. An earlier file is replaced whole or not at all."""
         header = {"settings": self.stored_settings(), **self.progress()}
-        npz.write(file, type(self).__name__, VERSION, header | device.gather(self.arrays()))
+        npz.write(file, type(self).__name__, VERSION, header | self.host_arrays())
 
     @classmethod
     def load(cls, file: File, **changes: Any) -> Self:
         """What `save` wrote, ready to go on bit for bit. `changes` replace saved settings."""
-        other = f" with other {', '.join(changes)}" * bool(changes)
+        other = f" with other {', '.join(changes)}" if changes else ""
         with npz.reading(file, cls.__name__, VERSION, other) as saved:
             header, old = saved.header, cls.read_settings(saved.header["settings"])
             plan = cls._planned(old, changes)
             for name, shape in plan.shapes_to_check(len(header["generators"])).items():
                 saved.read(name, shape)
             loaded = cls(**old | changes, seeds=_seeds(header))
-            likes = device.gather(loaded.arrays()).items()
+            likes = loaded.arrays().items()
             arrays = {name: saved.read(name, x.shape, x.dtype.name) for name, x in likes}
             loaded.resume(header, arrays)
             for name in changes.keys() & old.keys() & set(settings.of_kind(cls, "adjustable")):
@@ -137,7 +147,8 @@ class Resumable:
         for name, value in (old | changes).items():
             setattr(plan, name, value)
         for name in changes.keys() & set(settings.of_kind(cls, "fixed", "starting")):
-            if _listed(getattr(plan, name)) != _listed(was := old.get(name, getattr(cls, name, 0))):
+            was = old.get(name, getattr(cls, name, 0))
+            if _listed(getattr(plan, name)) != _listed(was):
                 raise ValueError(f"{name} is {was} in the saved state, and cannot change")
         plan.check()
         return plan
@@ -148,7 +159,7 @@ class Resumable:
 
     def __getstate__(self) -> tuple[Any, ...]:
         progress = self.progress() | {"attributes": self.own_attributes()}
-        return self.settings(), progress, device.gather(self.arrays())
+        return self.settings(), progress, self.host_arrays()
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         stored, progress, arrays = state

@@ -6,6 +6,7 @@ import reprlib
 from collections.abc import Callable, Collection, Iterable, Sequence
 from decimal import Decimal
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from reference.backend import Array, namespace
 
 MAX_NUMBERS = 2**30
 """The most numbers in any one array that a setting can call for: 4 GB in float32."""
+MAX_ITEMS = 500_000
+"""The most items in a setting that is a sequence, such as `seeds`."""
 
 Check = Callable[[str, Any], Any]
 """A function of a name and a value."""
@@ -48,7 +51,9 @@ def sequence(name: str, values: Any, length: int | None = None) -> list[Any]:
     """A list of one or more items, or of exactly `length`."""
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise TypeError(f"{name} must be a sequence, not {values!r}")
-    items = list(values)
+    items = list(islice(values, MAX_ITEMS + 1))
+    if len(items) > MAX_ITEMS:
+        raise ValueError(f"{name} has more entries than the limit, {MAX_ITEMS:,}")
     if not items or length not in (None, len(items)):
         raise ValueError(f"{name} must have {length or 'one or more'} entries, not {len(items)}")
     return items
@@ -182,7 +187,7 @@ def one(name: str, value: Any, runs: tuple[int, ...], shape: tuple[int, ...], dt
         return array.reshape(-1, *shape)
     if math.prod(shape) == 1 and array.shape in ((), runs, (*runs, 1)):
         return array.reshape(-1, *shape)
-    each = f", or {(n_runs, *shape)} with one for each run" * bool(runs)
+    each = f", or {(n_runs, *shape)} with one for each run" if runs else ""
     raise ValueError(f"{name} must have shape {shape}{each}, not {array.shape}")
 
 

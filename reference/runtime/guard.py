@@ -1,9 +1,9 @@
 """The guard, which keeps a head that follows Eq. 4.5 from overshooting. The thesis has none.
 
 A step's gain is Σ γ r², and above 1 its update makes its own error larger. Before a step whose gain
-would pass `max_gain`, all of γ is multiplied, for good, by the factor that makes the gain half of
-`max_gain`. Within a window, a step's *damping* is the product of those factors so far. It is a
-constant to the meta-gradient, and at the window's end it goes into γ.
+would pass `max_gain`, all of γ is multiplied by the factor that makes the gain half of `max_gain`.
+A step's *damping* is the product of those factors so far in its window, and is a constant to the
+meta-gradient. At the window's end, `lasting` says how much of it goes into γ for good.
 """
 
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ from reference.backend import Array, fused, namespace, stack
 from reference.model import Model
 from reference.window import Trace
 
+DEEP, HALVING = 0.25, 0.5
+"""Of a damping below `DEEP`, only a `HALVING` lasts."""
 STEPS_IN_A_KERNEL = 16
 """Each is an argument and a result, and a GPU's kernel has room for only 4 kB of those."""
 
@@ -30,7 +32,7 @@ def ceilings(ceiling: Array, gains: tuple[Array, ...]) -> tuple[Array, ...]:
 
 
 def damping(features: Array, rule: pln.Rule, max_gain: float | None) -> Array | None:
-    """max_gain / c: (k, ..., d) -> (k, ..., 1). On a CPU, None stands for all 1."""
+    """Each step's damping, max_gain / c: (k, ..., d) -> (k, ..., 1). None stands for all 1."""
     if max_gain is None or not len(features):
         return None
     xp, gains = namespace(features), pln.gain(features, rule)
@@ -43,7 +45,7 @@ def damping(features: Array, rule: pln.Rule, max_gain: float | None) -> Array | 
 
 
 class Damped(NamedTuple):
-    """The rules of a window's steps."""
+    """The rules that a window's steps follow under the guard."""
 
     each: list[pln.Rule]
     together: pln.Rule  # If there is damping, its γ has a first axis of time.
@@ -74,9 +76,19 @@ def select(trace: Trace, index: int) -> Trace:
     return part._replace(damping=trace.damping[:, index])
 
 
-def keep(model: Model, factor: Array) -> None:
-    """γ ← factor · γ, given a window's last damping, (..., 1)."""
+def lasting(damping: Array) -> Array:
+    """The factor that γ keeps of a window's last damping, (..., 1).
+
+    One wild state can call for any depth of cut, and γ would take too long to grow back. Where
+    large states keep coming, a halving in each window soon adds up to the whole cut.
+    """
+    return namespace(damping).where(damping < DEEP, damping.dtype.type(HALVING), damping)
+
+
+def keep(model: Model, damping: Array) -> None:
+    """γ ← lasting(damping) · γ, given a window's last damping, (..., 1)."""
     step_size = model.rule_values[..., 0, :]
+    factor = fused(lasting, namespace(damping))(damping)
     if model.logarithmic:
         step_size += namespace(factor).log(factor)
     else:

@@ -19,7 +19,7 @@ from reference.runtime.settings import adjustable, fixed, reloadable, starting
 
 
 @dataclass(eq=False)
-class Learner(Resumable):
+class Learner(windows.Windowed):
     """A network and a head that learn online. docs/api.md explains the settings."""
 
     n_inputs: int = fixed(MISSING, integer)
@@ -57,7 +57,8 @@ class Learner(Resumable):
         """What `run` would predict next: (n_inputs,) -> a number, or one for each run."""
         row, _ = self._one_state(state)
         with np.errstate(all="ignore"):
-            prediction = self.preview.predict(self, row)
+            seen = self.window_states[:, : self.filled], self.window_targets[:, : self.filled]
+            prediction = self.preview.predict(self.first_preview_step, *seen, row)
         return self._result(prediction[:, 0], state) if self.runs else float(prediction[0, 0])
 
     def learn_one(self, state: ArrayLike, target: ArrayLike) -> None:
@@ -117,14 +118,10 @@ class Learner(Resumable):
             health.spare(file, self._diverged_runs())
         super().save(file)
 
-    # What a subclass supplies.
+    # What a subclass supplies, beside `unroll`.
 
     def start_weights(self) -> dict[str, adam.Moments]:
         """Draw the weights, and return new moments for those that the optimiser moves."""
-        raise NotImplementedError
-
-    def unroll(self, states: Array, targets: Array) -> Any:
-        """Run a window, changing nothing. The result, a trace, has `predictions`, (R, k)."""
         raise NotImplementedError
 
     def learn(self, trace: Any) -> None:
@@ -150,7 +147,6 @@ class Learner(Resumable):
     # What a subclass may change.
 
     def end_window(self, trace: Any) -> None:
-        """All that happens between two windows."""
         self.learn(trace)
 
     def abandon_window(self) -> None:
@@ -158,7 +154,6 @@ class Learner(Resumable):
         self.filled, self.preview = 0, Preview()
 
     def window_length(self) -> int:
-        """The length of the window that is now open."""
         return self.k
 
     def longest_window(self) -> int:
@@ -184,25 +179,18 @@ class Learner(Resumable):
         """`predict`, for checked states: (R, T, n) -> (R, T)."""
         return dot(self.features_checked(states), self.head_weights()["head"][:, None])[..., 0]
 
-    def gains(self, trace: Any) -> Array | None:
-        """(k, R, 1): `pln.gain`, or with a guard, what γ was divided by. Above 1, each is news."""
-        return None
-
-    def bare_rule(self) -> str | None:
-        """The argument that would turn the guard off, if there is one."""
-        return None
-
     def idle_settings(self) -> dict[str, str]:
         """The adjustable settings that move nothing as the others stand, each with the reason."""
-        return dict.fromkeys(("betas", "epsilon") * (self.optimizer == "sgd"), 'optimizer is "sgd"')
+        if self.optimizer == "sgd":
+            return dict.fromkeys(("betas", "epsilon"), 'optimizer is "sgd"')
+        return {}
 
     def likely_causes(self, step: int) -> list[str]:
-        """The settings, other than γ, that have acted by this step and may be too large."""
+        if step < self.k:  # No window has ended.
+            return []
         rates = {"learning_rate": any(self.rates()), "rule_learning_rate": self.rule_rate()}
         idle = self.idle_settings()
-        return [
-            name for name, rate in rates.items() if rate and name not in idle and step >= self.k
-        ]
+        return [name for name, rate in rates.items() if rate and name not in idle]
 
     # What `Resumable` asks for.
 
@@ -212,20 +200,15 @@ class Learner(Resumable):
         checks.size("k, widths and seeds", n_runs, length, sum(self.sizes()))
         self.window_states: Array = self.xp.zeros((n_runs, length, self.n_inputs), self.dtype)
         self.window_targets: Array = self.xp.zeros((n_runs, length), self.dtype)
-        self.filled = 0  # The steps in the open window,
-        self.deferred = 0  # and how many of them `learn_one` has only written there.
+        self.filled = self.deferred = 0
         self._columns, self.preview, self.health = None, Preview(), health.Health(n_runs)
         self.descent: Optimizer = self._optimizer(self.start_weights())
 
     def adjust(self, name: str, old: Any) -> None:
         if reason := self.idle_settings().get(name):
             health.warn(UserWarning(f"{name} has no effect while {reason}"))
-        for moments in self.descent.moments.values() if name == "betas" else ():
-            t = np.maximum(moments.steps, 1)  # Adam keeps sums. Their means must not change.
-            for sums, was, new in zip(moments, old, self.betas, strict=False):
-                if new != was:
-                    factor = (1 - new**t) / (1 - new) * (1 - was) / (1 - was**t)
-                    sums *= self.xp.asarray(factor, self.dtype)
+        if name == "betas":
+            self._rescale_moments(old)
         self.descent = self._optimizer(self.descent.moments)
 
     def arrays(self) -> Arrays:
@@ -258,24 +241,21 @@ class Learner(Resumable):
         """The learning rate of the head's rule, if it has one of its own."""
         return getattr(self, "rule_learning_rate", None)
 
-    def unroll_open_window(self) -> Any:
-        """Only the first `filled` steps of the result mean anything."""
-        length = self.window_length()
-        return self.unroll(self.window_states[:, :length], self.window_targets[:, :length])
-
     def draw(self, sample: Callable[[np.random.Generator], Array]) -> Array:
         """`sample(rng)` for each run, drawn on the host so that every backend sees the same."""
         return self.xp.asarray(np.stack([sample(rng).astype(self.dtype) for rng in self.rngs]))
 
     def draw_network(self) -> mlp.Network:
         """A new network for each run."""
-        flats = []
-        for rng in self.rngs:
+
+        def sample(rng: np.random.Generator) -> Array:
             network = mlp.initialize(self.sizes(), rng)
-            for weight, bias in network.layers if self.biases == "random" else ():
-                bias[...] = mlp.he_normal(len(weight), bias.shape, rng)
-            flats.append(network.flat.astype(self.dtype))
-        return device.place(mlp.Network(np.stack(flats), self.sizes()), self.xp)
+            if self.biases == "random":
+                for weight, bias in network.layers:
+                    bias[...] = mlp.he_normal(len(weight), bias.shape, rng)
+            return network.flat
+
+        return mlp.Network(self.draw(sample), self.sizes())
 
     def draw_head(self) -> Array:
         """A new head for each run, by He's initialisation: (R, d)."""
@@ -285,6 +265,15 @@ class Learner(Resumable):
     def _optimizer(self, moments: dict[str, adam.Moments]) -> Optimizer:
         rates = self.rates()[0], self.rule_rate()
         return Optimizer(moments, *rates, self.betas, self.epsilon, self.optimizer)
+
+    def _rescale_moments(self, old_betas: adam.Betas) -> None:
+        """Adam keeps weighted sums. Under the new betas they must stand for the same means."""
+        for moments in self.descent.moments.values():
+            t = np.maximum(moments.steps, 1)
+            for sums, was, new in zip(moments, old_betas, self.betas, strict=False):
+                if new != was:
+                    factor = (1 - new**t) / (1 - new) * (1 - was) / (1 - was**t)
+                    sums *= self.xp.asarray(factor, self.dtype)
 
     def _diverged_runs(self) -> Array:
         """(R,). The last window may have ruined weights that have not yet made a prediction.

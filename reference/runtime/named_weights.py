@@ -63,12 +63,17 @@ def checked(
     if weights.keys() != shapes.keys():
         missing = ", ".join(name for name in shapes if name not in weights)
         extra = ", ".join(str(name) for name in weights if name not in shapes)
-        faults = [f"lacks {missing}"] * bool(missing) + [f"has no use for {extra}"] * bool(extra)
+        faults = []
+        if missing:
+            faults.append(f"lacks {missing}")
+        if extra:
+            faults.append(f"has no use for {extra}")
         raise ValueError(f"weights {' and '.join(faults)}; it needs {', '.join(shapes)}")
     arrays = {name: to_host(checks.finite_array(name, weights[name], dtype)) for name in shapes}
     for name, array in arrays.items():
         if array.shape != shapes[name]:
-            hint = "; a weight is (fan_in, fan_out)" * name.startswith(("weight_", "bias_"))
+            is_of_layer = name.startswith(("weight_", "bias_"))
+            hint = "; a weight is (fan_in, fan_out)" if is_of_layer else ""
             raise ValueError(f"{name} must have shape {shapes[name]}, not {array.shape}{hint}")
     for name, allowed in ("step_size", "(0, inf)"), ("l1", "[0, inf)"), ("mean_square", "(0, inf)"):
         if name in arrays:

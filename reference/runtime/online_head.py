@@ -87,7 +87,9 @@ class OnlineHeadLearner(Learner):
         return None if self.max_gain is None else "max_gain=None"
 
     def likely_causes(self, step: int) -> list[str]:
-        return ["max_gain"] * ((self.max_gain or 0) > 1) + super().likely_causes(step)
+        if self.max_gain is not None and self.max_gain > 1:
+            return ["max_gain", *super().likely_causes(step)]
+        return super().likely_causes(step)
 
     def start_weights(self) -> dict[str, adam.Moments]:
         network = self.draw_network()

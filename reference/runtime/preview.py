@@ -6,14 +6,11 @@ still unrolls the whole window once it is full, so the two agree only to roundin
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from reference import mlp, pln
 from reference.backend import Array
 from reference.runtime import guard
-
-if TYPE_CHECKING:
-    from reference.runtime.learner import Learner
 
 Previewed: TypeAlias = tuple[Array, Callable[[Array], "PreviewStep"]]
 """A prediction, (R, 1), and a function from its target, (R, 1), to the step after."""
@@ -43,6 +40,8 @@ def head_step(
 
 
 class _Place(NamedTuple):
+    """How far a preview has come."""
+
     row: int
     step: PreviewStep
     asked: bytes = b""  # The latest state that this step was given,
@@ -50,17 +49,23 @@ class _Place(NamedTuple):
 
 
 class Preview:
-    """Of the open window. With no `place`, it starts again from the first step."""
+    """Follows a learner's open window. With no `place`, it starts again from the first step."""
 
     place: _Place | None = None
 
-    def predict(self, learner: "Learner", state: Array) -> Array:
-        """(R, n) -> (R, 1), after the steps that the window now holds."""
-        row, step, asked, answer = self.place or _Place(0, learner.first_preview_step())
-        for t in range(row, learner.filled):
-            seen = learner.window_states[:, t]
-            _, then = answer if answer and seen.tobytes() == asked else step(seen)
-            step, answer = then(learner.window_targets[:, t, None]), None
+    def predict(
+        self, first_step: Callable[[], PreviewStep], states: Array, targets: Array, state: Array
+    ) -> Array:
+        """The prediction, (R, 1), for a state, (R, n), that follows the window's steps so far.
+
+        states: (R, steps, n).  targets: (R, steps).
+        """
+        row, step, asked, answer = self.place or _Place(0, first_step())
+        for t in range(row, targets.shape[1]):
+            if answer is None or states[:, t].tobytes() != asked:
+                answer = step(states[:, t])
+            _, then = answer
+            step, answer = then(targets[:, t, None]), None
         answer = step(state.copy())
-        self.place = _Place(learner.filled, step, state.tobytes(), answer)
+        self.place = _Place(targets.shape[1], step, state.tobytes(), answer)
         return answer[0].copy()

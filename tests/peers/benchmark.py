@@ -61,7 +61,7 @@ def draws(learner, rngs):
 
 def starting_point(learner):
     """What a peer needs to begin where the learner is, as copies on the host."""
-    arrays = {name: x.copy() for name, x in device.gather(learner.arrays()).items()}
+    arrays = {name: x.copy() for name, x in learner.host_arrays().items()}
     return SimpleNamespace(
         layers=[tuple(to_host(x).copy() for x in layer) for layer in learner.layers()],
         head=arrays.get("head"),

@@ -1,3 +1,4 @@
+import itertools
 from collections import deque
 from decimal import Decimal
 from fractions import Fraction
@@ -190,3 +191,18 @@ def test_a_column_of_states_is_never_one_stream_for_some_lengths_only(steps):
     else:
         with pytest.raises(ValueError, match=r"\(2, T, 1\)"):
             learner.predict(column)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"seeds": range(10**6)}, "seeds has more entries than the limit, 500,000"),
+        ({"seeds": itertools.count()}, "seeds has more entries"),
+        ({"widths": range(1, 10**12)}, "widths has more entries"),
+        ({"seeds": range(10**5)}, "100,000 seeds with these settings would need"),
+    ],
+)
+def test_too_many_runs_are_refused_before_any_generator_is_made(settings, message, monkeypatch):
+    monkeypatch.delattr("reference.runtime.checks.generators")
+    with pytest.raises(ValueError, match=message):
+        OML(51, **settings)

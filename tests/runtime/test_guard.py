@@ -1,13 +1,9 @@
 import re
 import sys
 import warnings
-from dataclasses import dataclass
 
-import autograd.numpy as anp
 import numpy as np
 import pytest
-from autograd import grad
-from autograd.tracer import getval
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -54,40 +50,9 @@ def growing(name, steps, seed=0, runs=()):
     return states, targets
 
 
-@dataclass
-class Oracle(oracles.Learner):
-    """The guard in its own words: a step at a time, with γ itself cut."""
-
-    max_gain: float = 1.0
-
-    def window(self, phi, states, targets):
-        (layers, step_size, l1), head, loss, predictions, total = phi, self.head, 0.0, [], 1.0
-        for state, target in zip(states, targets, strict=True):
-            r = oracles.features(layers, state)
-            if (gain := getval(anp.sum(step_size * r * r))) > self.max_gain:
-                factor = self.max_gain / 2 / gain
-                step_size, total = factor * step_size, factor * total
-            predictions.append(anp.sum(r * head))
-            error = predictions[-1] - target
-            head = head - step_size * (2 * error * r + l1 * np.sign(getval(head)))
-            loss = loss + error**2
-        return loss, predictions, head, total
-
-    def gradient(self, states, targets):
-        """`descend` multiplies it by γ after the cuts, so that is what it is of."""
-        phi = [self.layers, *self.rule]
-        layers, step_size, l1 = grad(lambda phi: self.window(phi, states, targets)[0])(phi)
-        return [layers, step_size / self.window(phi, states, targets)[-1], l1]
-
-    def track(self, states, targets):
-        phi = [self.layers, *self.rule]
-        loss, predictions, self.head, factor = self.window(phi, states, targets)
-        self.rule = self.rule * [[factor], [1]]
-        return loss, predictions
-
-
-def oracle_for(learner):
-    return Oracle(**vars(oracle_of(one_run(learner.predictor()), learner.optimizer)), max_gain=0.1)
+def oracle_for(learner, optimizer="adam"):
+    plain = oracle_of(one_run(learner.predictor()), optimizer)
+    return oracles.GuardedLearner(**vars(plain), max_gain=learner.max_gain)
 
 
 def weights(learner):
@@ -113,9 +78,54 @@ def test_a_gain_of_exactly_the_limit_is_not_cut():
 @given(seeds, st.sampled_from([1, 4, 20]), st.sampled_from(["adam", "sgd"]))
 def test_guarded_oml_is_the_oracles(seed, k, optimizer):
     learner = OML(N_INPUTS, k=k, max_gain=0.1, optimizer=optimizer, rng=seed, **BASICS)
-    oracle, stream = oracle_for(learner), growing("OML", 20, seed)
+    oracle, stream = oracle_for(learner, optimizer), growing("OML", 20, seed)
     assert_close(learner.run(*stream), oracles.algorithm_1(oracle, *stream, k), 1e-7)
     assert_close(weights(learner), oracle.weights(), 1e-7)
+
+
+def with_wild_readings(seed):
+    """Its states are large enough for shallow cuts, and two of them call for deep ones."""
+    states, targets = data(220, seed)
+    states *= np.linspace(3, 12, 220)[:, None]
+    states[[60, 130]] *= [[-30], [200]]
+    return states, targets
+
+
+def default_oracle(learner):
+    """It has the defaults that docs/api.md lists, and the learner's first network and head."""
+    first = learner.get_weights()
+    layers = [[first[f"weight_{i}"], first[f"bias_{i}"]] for i in range(2)]
+    rule = np.array([[3e-3], [1.0]]) * np.ones(len(first["head"]))
+    return oracles.GuardedLearner(
+        layers, first["head"], rule, oracles.Adam(1e-4), oracles.Adam(1e-4)
+    )
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("kind", [OML, RuleOML, RandomRLN, ERRLN])
+def test_a_default_learner_is_the_plain_guarded_loop(kind, seed):
+    batches = {"batch_size": 2, "update_ratio": 0.04} if kind is ERRLN else {}  # One a window.
+    learner, twin = (kind(N_INPUTS, widths=(8, 6), rng=seed, **batches) for _ in range(2))
+    oracle, stream = default_oracle(learner), [x[:200] for x in with_wild_readings(seed)]
+
+    def replay(now):
+        return twin.rngs[0].integers(now, size=(1, 2)) if kind is ERRLN else ()
+
+    expected = oracles.algorithm_1(oracle, *stream, 25, kind in (OML, RuleOML), replay)
+    assert_close(learner.run(*stream), expected, 1e-9)
+    assert_close(learner.get_weights()["step_size"] / oracle.rule[0], np.ones(6), 1e-7)
+    assert 3e-3 / 100 < oracle.rule[0].max() < 3e-3 / 2
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_default_lwb_is_the_plain_guarded_loop(seed):
+    learner, twin = (LwB(N_INPUTS, widths=(8, 6), rng=seed) for _ in range(2))
+    rates = [(1e-5, 1e-4, 1e-3, 1e-2)[twin.rngs[0].integers(4)] for _ in range(4)]
+    stream = with_wild_readings(seed)
+    oracle, expected, _ = oracles.backtracking(default_oracle(learner), *stream, 5, 50, rates)
+    assert_close(learner.run(*stream), expected, 1e-9)
+    assert_close(learner.get_weights()["step_size"] / oracle.rule[0], np.ones(6), 1e-7)
+    assert 3e-3 / 100 < oracle.rule[0].max() < 3e-3 / 2
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -126,7 +136,7 @@ def test_each_of_lwbs_networks_has_its_own_guard(seed):
     assert_close(learner.run(*stream), predictions, 1e-7)
     assert_close(weights(learner), oracle.weights(), 1e-7)
     assert learner.statistics["accepted"] == sum(verdicts)
-    assert oracle.rule[0].max() < 0.01
+    assert oracle.rule[0].max() < 0.02 / 2
 
 
 def test_the_default_rule_has_omls_guard():
@@ -138,12 +148,34 @@ def test_the_default_rule_has_omls_guard():
 
 
 @pytest.mark.parametrize("name", ["OML", "OML-raw-clipped", "RuleOML-Descent"])
-def test_a_cut_halves_the_limit_and_lasts_past_its_window(name):
-    still = {"learning_rate": 0, "rule_learning_rate": 0}
-    learner, state = guarded(name, 0.4, 100.0, rng=0, **still), np.ones((1, N_INPUTS))
-    for _ in range(9):
+@pytest.mark.parametrize(("cut", "kept"), [(3, 3), (3.99, 3.99), (4.01, 2), (1e7, 2)])
+def test_a_cut_holds_for_its_window_and_only_a_halving_of_a_deep_one_lasts(name, cut, kept):
+    still, state = {"learning_rate": 0, "rule_learning_rate": 0, "rng": 0}, np.ones((1, N_INPUTS))
+    gain = (guarded(name, None, **still).features(state) ** 2).sum()  # With γ = 1.
+    first = 0.1 * cut / gain
+    learner = guarded(name, 0.2, first, **still)
+    for _ in range(learner.k - 1):
         learner.run(state, [1.0])
-        assert_close(learner.features(state) ** 2 @ learner.get_weights()["step_size"], [0.2])
+        assert_close(cut * learner.get_weights()["step_size"] / first, np.ones(5))
+    learner.run(state, [1.0])
+    assert_close(kept * learner.get_weights()["step_size"] / first, np.ones(5))
+
+
+def test_a_cut_of_exactly_fourfold_lasts_whole():
+    assert guard.lasting(vector(1, 0.25, 0.2499, 0)).tolist() == [1, 0.25, 0.5, 0.5]
+
+
+@pytest.mark.parametrize("kind", [OML, LwB, RandomRLN, RuleOML])
+def test_a_default_learner_recovers_from_a_wild_reading(kind):
+    def late_error(reading):
+        rng = np.random.default_rng(0)
+        states = rng.normal(size=(3000, 4))
+        targets = states @ rng.normal(size=4) * np.where(np.arange(3000) < 1500, 1, -1)
+        states[1010, 0] = reading
+        errors = kind(4, widths=(64, 64), rng=1).run(states, targets) - targets
+        return np.mean(errors[2500:] ** 2)
+
+    assert late_error(-9999) < 3 * late_error(0)
 
 
 @every_head

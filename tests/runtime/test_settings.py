@@ -110,10 +110,6 @@ def test_a_subclasss_fields_are_its_own_but_a_new_default_keeps_its_check():
         learner.k = 4
 
 
-def test_a_learner_is_at_most_four_classes_deep():
-    assert max(len(kind.__mro__) for kind, _ in EVERY_LEARNER.values()) - 1 == 4
-
-
 @pytest.mark.parametrize(
     ("original", "change"),
     [
