@@ -161,13 +161,6 @@ def spread(samples: Array) -> str:
     return "{:.3g} ({:.3g} to {:.3g})".format(*np.quantile(samples, (0.5, 0, 1)))
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """A Markdown table."""
-    lines = [header, ["---"] * len(header), *rows]
-    cells = [[str(cell).replace("|", "\\|") for cell in line] for line in lines]
-    return "\n".join(f"| {' | '.join(line)} |" for line in cells)
-
-
 def slug(text: str) -> str:
     """Lower-case words joined by hyphens, as in a claim's id."""
     return "-".join(re.findall(r"[a-z0-9]+", text.lower()))
@@ -175,7 +168,11 @@ def slug(text: str) -> str:
 
 def _verdict(ends: tuple[float, float] | None, above: float, below: float) -> tuple[str, str]:
     """The verdict on an interval, and its criterion in words."""
-    bounds = [f"> {above:g}"] * (above > -math.inf) + [f"< {below:g}"] * (below < math.inf)
+    bounds = []
+    if above > -math.inf:
+        bounds.append(f"> {above:g}")
+    if below < math.inf:
+        bounds.append(f"< {below:g}")
     verdict = "inconclusive"
     if ends and above < ends[0] and ends[1] < below:
         verdict = "holds"

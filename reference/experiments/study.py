@@ -15,8 +15,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from reference.backend import Array
-from reference.experiments import drawing
-from reference.experiments.claims import Claim, Deviations, claim, summary, table
+from reference.experiments import drawing, markdown
+from reference.experiments.claims import Claim, Deviations, claim, summary
 from reference.experiments.engine import measures
 from reference.experiments.engine.jobs import Settings, State
 from reference.experiments.engine.options import Options
@@ -92,7 +92,7 @@ class Problem:
     deviations: Callable[["Results"], Deviations] = lambda results: Deviations()
 
     def score(self, results: State) -> float:
-        """Of a trial's runs. Lower is better."""
+        """The score of a trial, given the results of its runs. Lower is better."""
         return float(results["cost"].mean())
 
 
@@ -113,7 +113,7 @@ class Online:
     score: Callable[[State], float] = lambda curves: float(measures.late_mean(curves).mean())
     deviations: Callable[["Results"], Deviations] = lambda results: Deviations()
     runs_per_seed: int = 1
-    is_rounded: bool | Size = False  # Whether its data keeps long, noisy curves only to 1.2%.
+    is_rounded: bool | Size = False  # Whether its data rounds long, noisy curves by up to 1.2%.
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ class Method:
     colour: str = ""
     label: str = ""  # If not its name.
     departure: str = ""  # How it differs from the source's, if its problem cannot tell.
-    view_of: str = ""  # The method whose runs it measures in another way, and comes with.
+    view_of: str = ""  # Another method, whose runs this one only measures in its own way.
     probe_arguments: Settings = field(default_factory=dict)
     on_request: bool = False  # It runs only if `--methods` names it.
     is_yardstick: bool = False  # It runs whenever another method does.
@@ -176,7 +176,10 @@ class Probe:
 
 @dataclass(frozen=True)
 class Study:
-    """Of a method named "part/name", `--methods` and `Results.within` use the name alone."""
+    """The methods that a figure compares, and the problem that they run on.
+
+    Of a method named "part/name", `--methods` and `Results.within` use the name alone.
+    """
 
     problem: Problem | Online
     methods: Mapping[str, Method]
@@ -184,8 +187,9 @@ class Study:
     _: KW_ONLY
     probes: Mapping[str, Probe] = field(default_factory=dict)
     hosts: Mapping[str, Method] = field(default_factory=dict)
-    """If users' classes may join: the methods that they inherit settings from, by default the
-    first. Where there is a probe for all methods, a class needs `features` to join."""
+    """If guests, the user's classes, may join: the methods that they inherit settings from. A
+    guest takes those of the host that it derives from, or else of the first."""
+    needs: Sequence[str] = ()  # The methods that a guest's class must have, beside `run`.
     uneven: bool = False
     """Whether its report pairs the runs itself, so that methods may differ in their seeds."""
 
@@ -194,7 +198,7 @@ class ByMethod(dict[str, T]):
     """An array, or a state of arrays, for each method that ran. Each has a first axis of runs."""
 
     def map(self, measure: Callable[[T], Array]) -> "ByMethod[Array]":
-        """A measure of each."""
+        """A measure of each method's array or state."""
         return ByMethod({name: measure(x) for name, x in self.items()})
 
     def each(self, array: str, measure: Callable[[Array], Array] = np.asarray) -> "ByMethod[Array]":
@@ -207,11 +211,12 @@ class ByMethod(dict[str, T]):
 
     def minus(self, first: str, second: str, how: Callable[..., Any] = np.subtract) -> Array | None:
         """Two methods' difference on each seed that both have, or None unless both ran."""
-        ran = {first, second} <= self.keys()
-        return np.array(list(map(how, self[first], self[second]))) if ran else None
+        if first not in self or second not in self:
+            return None
+        return np.array([how(*pair) for pair in zip(self[first], self[second], strict=False)])
 
     def over(self, first: str, second: str) -> Array | None:
-        """Their ratio, likewise."""
+        """Two methods' ratio on each seed that both have, or None unless both ran."""
         return self.minus(first, second, np.divide)
 
 
@@ -230,7 +235,7 @@ class Results(ByMethod[State]):
         ]
 
     def method(self, name: str) -> Method:
-        """As the study describes it."""
+        """The method as the study describes it, or a plain one for a guest."""
         return self.study.methods.get(name, Method())
 
     def probed(self, probe: str) -> ByMethod[State]:
@@ -239,11 +244,13 @@ class Results(ByMethod[State]):
         return ByMethod(found)
 
     def within(self, part: str) -> "Results":
-        """Those of the methods named "part/…"."""
-        methods, runs = (
-            {name.removeprefix(f"{part}/"): x[name] for name in x if name.startswith(f"{part}/")}
-            for x in map(dict[str, Any], (self.study.methods, self.runs))
-        )
+        """The results of the methods named "part/…", under the rest of their names."""
+        prefix = f"{part}/"
+
+        def of_part(named: Mapping[str, Any]) -> dict[str, Any]:
+            return {x.removeprefix(prefix): named[x] for x in named if x.startswith(prefix)}
+
+        methods, runs = of_part(self.study.methods), of_part(self.runs)
         problem = replace(self.study.problem, name=f"{self.name}-{part}")
         study = replace(self.study, problem=problem, methods=methods)
         return Results(study, replace(self.record, runs=runs))
@@ -258,22 +265,24 @@ class Results(ByMethod[State]):
 
     def seeds_text(self) -> str:
         """For a caption: "5 seeds", or "3 to 5 seeds" if the methods differ."""
-        most = max(runs.seeds for runs in self.runs.values())
-        return f"{self.seeds} to " * (self.seeds < most) + f"{most} seed{'s' * (most > 1)}"
+        most = self.record.most_seeds()
+        if self.seeds < most:
+            return f"{self.seeds} to {most} seeds"
+        return "1 seed" if most == 1 else f"{most} seeds"
 
     def label(self, name: str) -> str:
         """What a figure calls the method."""
         return self.method(name).label or name
 
     def colour(self, name: str) -> str:
-        """The same whichever of the study's methods are drawn."""
+        """A method's colour, which is the same whichever of the study's methods are drawn."""
         if name in self.guests:
             return drawing.GUESTS[self.guests.index(name) % len(drawing.GUESTS)]
         plain = [each for each, method in self.study.methods.items() if not method.colour]
         return self.method(name).colour or dict(zip(plain, cycle(drawing.CYCLE)))[name]
 
     def line(self, name: str) -> str:
-        """The style of its line, which tells users' classes apart once the colours run out."""
+        """The style of a method's line, which tells guests apart once the colours run out."""
         turn = self.guests.index(name) // len(drawing.GUESTS) if name in self.guests else 0
         return ("-", "--", "-.", ":")[turn % 4]
 
@@ -285,7 +294,7 @@ class Page:
     results: Results
     figure: Figure = field(default_factory=lambda: Figure(dpi=110, layout="constrained"))
     claims: list[Claim] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # Paragraphs of Markdown, for claims.md.
+    notes: list[str] = field(default_factory=list)  # Paragraphs of plain text, for claims.md.
     deviations: Deviations = field(default_factory=Deviations)  # Beyond those of its study.
 
     def panels(
@@ -324,4 +333,4 @@ class Page:
     def table(self, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         """Add a table to the notes. A cell that is an array of runs shows their `summary`."""
         cells = ([summary(x) if isinstance(x, np.ndarray) else x for x in row] for row in rows)
-        self.notes.append(table(header, cells))
+        self.notes.append(markdown.table(header, cells))

@@ -54,7 +54,7 @@ def test_every_figure_has_three_runs_and_tunes_on_others_without_test_images(fol
     for planned in (plan(x, scale=scale, data=folder, figures=figures) for x in figures):
         runs_a_seed = slow_bits.RUNS if planned.study.problem.function is slow_bits.run else 1
         assert len({job.arguments["seed"] for job in planned.jobs()}) * runs_a_seed >= 3
-        for job in [job for search in planned.sized_searches() for job in search.jobs({})]:
+        for job in [job for search in planned.all_searches() for job in search.jobs({})]:
             assert job.arguments["seed"] >= FIRST_TUNING_SEED
             assert "data" not in job.arguments or job.arguments["data"]["tuning"]
 

@@ -2,7 +2,6 @@ import io
 import json
 import shutil
 import zipfile
-from dataclasses import replace
 
 import autograd.numpy as anp
 import numpy as np
@@ -15,11 +14,10 @@ from reference.experiments.cli import main
 from reference.experiments.continual import characters, figure_omniglot, omniglot
 from reference.experiments.continual.reporting import IMAGES
 from reference.experiments.engine.options import Options
-from reference.experiments.engine.record import Record
 from reference.experiments.study import Page, Results
 from tests.continual import folders, oracle
 from tests.continual.oracle import close, quickly, rngs
-from tests.experiments.support import plan
+from tests.experiments.support import plan, record_of
 
 BACKGROUND, EVALUATION = omniglot.PARTS
 ONE = f"{EVALUATION}/Alphabet_(1)/character02/0004_07.png"
@@ -248,8 +246,7 @@ def test_the_official_images_are_held_to_the_target(tmp_path, monkeypatch, accur
         **dict.fromkeys(("activity", "fast", "head_rates"), np.ones((3, 3))),
     }
     planned = plan("figure_omniglot", scale="thesis", data=tmp_path, methods=["OML-2019"])
-    runs = {name: replace(x, arrays={"": result}) for name, x in planned.outline().items()}
-    record = Record("", "thesis", [], planned.common(), runs)
+    record = record_of(planned, result)
     assert str(tmp_path) not in repr(record)
     page = Page(Results(planned.study, record))
     figure_omniglot.report(page.results, page)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from reference.experiments.engine import own_classes, workers
+from reference.experiments.engine import workers
 from tests.experiments.support import run
 
 
@@ -23,7 +23,7 @@ def copy(finished, tmp_path):
 
 @pytest.fixture
 def in_process(monkeypatch):
-    """Workers are a thread, which saves starting Python, and a user's `mine` is forgotten after."""
+    """Workers are a thread, which saves starting Python. A user's modules are forgotten after."""
 
     @contextmanager
     def local(count):
@@ -34,6 +34,6 @@ def in_process(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.setattr(sys, "dont_write_bytecode", sys.dont_write_bytecode)
-    monkeypatch.setattr(own_classes, "_opened", {})
     yield
-    sys.modules.pop("mine", None)
+    for name in "mine", "helper", "second":
+        sys.modules.pop(name, None)

@@ -1,18 +1,21 @@
 """A small job, and short runs of the command."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from reference.experiments.cli import main
-from reference.experiments.engine import catalog, claims_file, measures
+from reference.experiments.engine import catalog, claims_file, measures, outline
 from reference.experiments.engine.jobs import Training
 from reference.experiments.engine.options import Options
 from reference.experiments.engine.plan import Plan
@@ -75,6 +78,25 @@ def plan(figure, **options):
     return Plan(catalog.Figure(figure).module.STUDY, Options(**options))
 
 
+def record_of(planned, arrays):
+    """The record that a plan would make, if each method's results were these arrays."""
+    record = outline.of(catalog.Figure(""), planned, [])
+    runs = {name: replace(x, arrays={"": arrays}) for name, x in record.runs.items()}
+    return replace(record, runs=runs)
+
+
+def write_images(folder, seed=0):
+    """A folder with a few random images in MNIST's format."""
+    folder.mkdir(exist_ok=True)
+    pictures = np.random.default_rng(seed).integers(256, size=(100, 4, 4))
+    for part in "train", "t10k":
+        for kind, array in ("images", pictures), ("labels", np.arange(100) % 10):
+            header = np.array([0x800 + array.ndim, *array.shape], ">u4")
+            content = header.tobytes() + array.astype(np.uint8).tobytes()
+            (folder / f"{part}-{kind}-idx{array.ndim}-ubyte").write_bytes(content)
+    return folder
+
+
 def claims_in(out):
     return {claim["id"]: claim for claim in claims_file.read(Path(out))["claims"]}
 
@@ -87,3 +109,9 @@ def tree(out):
 
 def run(out, *options):
     return main([*SHORT, *options, "--out", str(out)])
+
+
+def command(out, *options):
+    """Run it at the smoke scale as on another day, with only what Git would have kept."""
+    shutil.rmtree(out / "runs", ignore_errors=True)
+    return main([*options, "--scale", "smoke", "--out", str(out)])

@@ -1,7 +1,6 @@
 """The measurements behind the figures on optimality, Appendix A and Figure 1.1."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,12 +13,11 @@ from reference.experiments import cli
 from reference.experiments.beyond import excess, figure_optimality, oracles, rooms
 from reference.experiments.beyond.figure_optimality import accumulated
 from reference.experiments.engine.jobs import Training
-from reference.experiments.engine.record import Record
 from reference.experiments.study import Results
 from reference.experiments.thesis import sine_runs
 from reference.runtime.oml import OML
 from reference.runtime.streams import OnlineSineRegression
-from tests.experiments.support import check_numbers, plan
+from tests.experiments.support import check_numbers, plan, record_of
 from tests.support import assert_close
 
 FIGURES = "figure_optimality", "figure_excess", "figure_appendix_a", "figure_1_1"
@@ -42,8 +40,7 @@ def test_the_figures_are_drawn_and_the_headline_claims_measured(tmp_path):
 def test_the_caption_describes_only_the_learners_that_are_drawn():
     def caption(*methods):
         planned = plan("figure_optimality", scale="thesis", methods=methods)
-        runs = {name: replace(x, arrays={"": {}}) for name, x in planned.outline().items()}
-        record = Record("", "thesis", [], planned.common(), runs)
+        record = record_of(planned, {})
         return figure_optimality._caption(Results(planned.study, record))
 
     alone, both = caption("KeyedKalman"), caption("OML", "KeyedKalman")

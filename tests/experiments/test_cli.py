@@ -39,7 +39,7 @@ def test_the_thesis_scale_estimates_before_it_starts(tmp_path, capsys):
     ]
     assert main(["figure_4_3", "figure_5_2", *options, "--estimate", "--out", str(tmp_path)]) == 0
     printed = capsys.readouterr()
-    assert "Estimate: 37 trainings" in printed.out  # 30 seeds, and 7 trials at that rate.
+    assert "Estimate: 41 trainings" in printed.out  # 30 seeds, 9 trials and a final of 2.
     assert "Skipping figure_5_2" in printed.err
     assert not any(tmp_path.glob("runs/*.npz"))
 
@@ -50,6 +50,9 @@ def test_the_thesis_scale_estimates_before_it_starts(tmp_path, capsys):
         (["figure_43"], "try figure_4_"),
         (["--scale", "huge"], "--scale"),
         (["--seeds", "0"], "--seeds"),
+        (["--seeds", "1e7"], "the limit is 10,000"),
+        (["--steps", "1e30"], "the limit is"),
+        (["--width", "3e4"], "the limit is"),
         (["--steps", "1.5"], "--steps"),
         (["--width", "1e6"], "the limit is"),
         (["--methods", "OML,MAML"], "--methods MAML"),
@@ -91,5 +94,5 @@ def test_a_skipped_figure_and_an_ignored_tune_are_named(tmp_path, capsys):
     assert main([*figures, "--tune", "--estimate", "--out", str(tmp_path)]) == 0
     assert capsys.readouterr().err.splitlines() == [
         "Skipping figure_tug_of_war: its methods are Tug of war.",
-        "--tune changes nothing in these figures.",
+        "--tune changes nothing in figure_maml.",
     ]

@@ -1,1 +1,17 @@
-"""What runs a study: jobs, tuning, workers, the store, users' classes and the output folder."""
+"""The engine, which turns the command's options and a figure's `Study` into files.
+
+To follow one command from its arguments to a PNG, read these in turn:
+
+1. `cli.main` parses the arguments into `options.Options`.
+2. `tasks.prepare` makes a *task* for each figure, and refuses bad options. A task has a
+   `plan.Plan`, which lists the figure's *jobs*: each trains a learner, or calls a function.
+3. `pipeline.produce` does the rest. It asks `folders` where each figure goes, and runs the
+   *searches* (`tuning`), which choose the settings that are called their *winners*.
+4. `runner.run` is the one loop that hands jobs to `workers`, and saves their states in the `store`.
+5. `record.write` keeps the results as the figure's data. From that file alone, `publishing.publish`
+   calls the figure's `report`, and writes the image, the CSV file and the claims.
+
+`--redraw` is the second half of step 5. `--extend` is `extension`, which takes the seeds that the
+folder already has out of a plan. A *guest* is a class of the user's, from `--learner` or
+`--stream`: `guests` adds it to a study, `guest_classes` imports it, and `guest_runs` runs it.
+"""

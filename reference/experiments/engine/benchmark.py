@@ -62,4 +62,4 @@ class Benchmark:
             header = "your method", self.final_name.lower(), self.difference_name(baseline)
             page.table(header, rows)
         elif results.guests:
-            page.notes.append(f"Add {baseline} to `--methods` to compare your methods with it.")
+            page.notes.append(f"Add {baseline} to --methods to compare your methods with it.")

@@ -31,7 +31,7 @@ class Figure:
     @property
     def module(self) -> ModuleType:
         return importlib.import_module(
-            f"reference.experiments.{self.group}.{'own_stream' if self.stream else self.base}"
+            f"reference.experiments.{self.group}.{'guest_stream' if self.stream else self.base}"
         )
 
 

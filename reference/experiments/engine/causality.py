@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from reference.backend import Array, to_host
-from reference.experiments.engine.own_classes import OwnError, watched
+from reference.experiments.engine.guest_classes import GuestError
 
 STEPS, PIECE = 5000, 400
 CUTS = (0, 1, 2, 3, 13, 24, 49, 62, 99, 199, 255, 299, 399, 4900)
@@ -19,8 +19,8 @@ PAIRS = 16
 SHIFT, ROUNDING = 10, 1e-6
 
 
-def check(build: Callable[[], Any], states: Array, targets: Array) -> None:
-    """Raise an `OwnError` if a prediction moves when its own target, or a later one, changes.
+def check(spec: str, build: Callable[[], Any], states: Array, targets: Array) -> None:
+    """Raise a `GuestError` if a prediction moves when its own target, or a later one, changes.
 
     A learner may be random. So a prediction has moved only if all the runs with the changed targets
     lie on one side of all the others. A learner that does not move is cleared after a few runs.
@@ -41,17 +41,21 @@ def check(build: Callable[[], Any], states: Array, targets: Array) -> None:
             if not (moved := gaps > ROUNDING * shift).any():
                 break
         else:
-            raise OwnError(
-                f"it looks at targets before it predicts them: prediction {start + moved.argmax()} "
-                f"of a test stream moves when the targets from {cut} on change"
+            raise GuestError(
+                f"{spec} looks at targets before it predicts them: prediction "
+                f"{start + moved.argmax()} of a test stream moves when the targets from {cut} on "
+                "change"
             )
 
 
 def _predictions(build: Callable[[], Any], states: Array, targets: Array, start: int) -> Array:
-    """For the piece from `start`, or NaN. Training names a fault, if the true targets cause it."""
+    """A new learner's predictions for the piece from `start`, or NaN if it fails.
+
+    Changed targets may well ruin it. If the true ones do too, the training that follows says so.
+    """
     piece = slice(start, start + PIECE)
     learner, found = build(), np.full(len(targets[piece]), np.nan)
-    with suppress(OwnError), warnings.catch_warnings(action="ignore"), watched("in run"):
+    with suppress(Exception, SystemExit), warnings.catch_warnings(action="ignore"):
         if start:
             learner.run(states[:start].copy(), targets[:start].copy())
         found[:] = to_host(learner.run(states[piece].copy(), targets[piece].copy()))

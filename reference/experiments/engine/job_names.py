@@ -4,6 +4,7 @@ import ast
 import hashlib
 import importlib.util
 import json
+from collections.abc import Iterable
 from dataclasses import fields, is_dataclass
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,38 @@ from reference.experiments.engine.jobs import Job, Training
 
 def describe(job: Job) -> str:
     """The job as JSON, with NumPy's version and a digest of the code."""
+    plain, modules = _encoded(job)
+    code = _digest_of_modules(modules)
+    return json.dumps({"job": plain, "code": code, "numpy": np.__version__}, sort_keys=True)
+
+
+@cache
+def name(job: Job) -> str:
+    """The name of the job's file, without a suffix."""
+    if job.guest:
+        start = guest_prefix(job.guest)
+    else:
+        start = (job.learner if isinstance(job, Training) else job.function).__name__
+    return f"{start}-{digest(describe(job))}"
+
+
+def guest_prefix(spec: str) -> str:
+    """How the names of all the jobs of a user's class begin."""
+    return f"guest-{digest(spec)}"
+
+
+def code_digest(jobs: Iterable[Job]) -> str:
+    """A digest of all the code that these jobs can reach."""
+    return _digest_of_modules(frozenset(module for job in jobs for module in _encoded(job)[1]))
+
+
+def digest(text: str) -> str:
+    """Twenty characters that stand for the text."""
+    return hashlib.sha256(text.encode()).hexdigest()[:20]
+
+
+def _encoded(job: Job) -> tuple[Any, frozenset[str]]:
+    """The job as JSON holds it, and the modules of the classes and functions that it names."""
     modules = {type(job).__module__}
 
     def encode(value: Any) -> Any:
@@ -28,24 +61,10 @@ def describe(job: Job) -> str:
         modules.add(value.__module__)
         return f"{value.__module__}:{value.__qualname__}"
 
-    plain = json.loads(json.dumps(job, default=encode))
-    code = _code_digest(frozenset(modules))
-    return json.dumps({"job": plain, "code": code, "numpy": np.__version__}, sort_keys=True)
+    return json.loads(json.dumps(job, default=encode)), frozenset(modules)
 
 
-@cache
-def name(job: Job) -> str:
-    """The name of the job's file, without a suffix."""
-    what = job.learner if isinstance(job, Training) else job.function
-    return f"{getattr(what, '__name__', 'own_learner')}-{digest(describe(job))}"
-
-
-def digest(text: str) -> str:
-    """Twenty characters that stand for the text."""
-    return hashlib.sha256(text.encode()).hexdigest()[:20]
-
-
-def essence(source: bytes) -> ast.Module:
+def _essence(source: bytes) -> ast.Module:
     """Python code, without its comments, docstrings and layout."""
     tree = ast.parse(source)
     for node in ast.walk(tree):
@@ -60,8 +79,8 @@ def _does_nothing(statement: ast.stmt) -> bool:
 
 
 @cache
-def _code_digest(modules: frozenset[str]) -> str:
-    """Of these modules, and of all of ours that they import at any depth."""
+def _digest_of_modules(modules: frozenset[str]) -> str:
+    """A digest of these modules, and of all of ours that they import at any depth."""
     codes: dict[str, str] = {}
     waiting = set(modules)
     while waiting:
@@ -73,11 +92,11 @@ def _code_digest(modules: frozenset[str]) -> str:
 
 @cache
 def _read(module: str) -> tuple[str, frozenset[str]]:
-    """The `essence` of a module, and which of ours it imports."""
+    """The `_essence` of a module, and which of ours it imports."""
     spec = importlib.util.find_spec(module)
     if spec is None or spec.origin is None:
         raise ImportError(f"cannot find the source of {module}")
-    tree = essence(Path(spec.origin).read_bytes())
+    tree = _essence(Path(spec.origin).read_bytes())
     imported: set[str] = set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):

@@ -1,15 +1,11 @@
 """The folder that holds each job's latest state, a .npz file a job (docs/formats.md)."""
 
-import itertools
 import math
-import re
 import zipfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 
 from reference.experiments.engine import job_names
@@ -18,38 +14,14 @@ from reference.experiments.engine.jobs import Call, Job, State
 from reference.runtime import npz
 
 VERSION = 1
-MOST_MARKED_BYTES = 2**26
-BOOKKEEPING = ("progress", "learner", "stream", "sources")
+BOOKKEEPING = ("progress", "learner", "stream")
 
 
 class Store:
-    """OUT/runs. Only the process that holds `locked` writes to it."""
+    """OUT/runs. Only the command that holds the lock of OUT writes to it."""
 
     def __init__(self, out: Path) -> None:
-        self.out, self.folder = out, out / "runs"
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Have the output folder to ourselves, after waiting for any other run that has it."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        ignore = self.folder / ".gitignore"
-        if not any(self.folder.iterdir()):  # Otherwise it could hide a user's files from Git.
-            ignore.write_bytes(b"*\n")
-        elif not ignore.is_file() or ignore.read_bytes().strip() != b"*":
-            say(f"Leaving {ignore} to you; Git may list the saved runs.")
-        lock = filelock.FileLock(self.folder / ".lock")
-        try:
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
-            say(f"Another run is using {self.out}; waiting for it to end.")
-            lock.acquire()
-        try:
-            for folder in self.out, self.folder, self.out / "data", self.out / "data/arrays":
-                for leftover in folder.glob(f".*.{'[0-9a-f]' * 32}.partial"):
-                    leftover.unlink()
-            yield
-        finally:
-            lock.release()
+        self.folder = out / "runs"
 
     def path(self, job: Job) -> Path:
         """Where the job's state is kept."""
@@ -77,6 +49,17 @@ class Store:
             return None
         return state
 
+    def progress(self, job: Job) -> float:
+        """The share of the job that is done and saved."""
+        state = self.load(job)
+        return 0.0 if state is None else float(state["progress"])
+
+    def forget(self, guests: Iterable[str]) -> None:
+        """Delete all that was saved of these classes of the user's."""
+        for spec in guests:
+            for file in self.folder.glob(f"{job_names.guest_prefix(spec)}-*"):
+                file.unlink()
+
     def gather(self, jobs: Iterable[Job]) -> State:
         """The results of finished jobs, each array with a first axis of all their runs."""
         results = []
@@ -93,38 +76,6 @@ class Store:
 def joined(results: list[State]) -> State:
     """The runs of all these, in one state."""
     return {name: np.concatenate([each[name] for each in results]) for name in results[0]}
-
-
-def and_below(folder: Path, name: str) -> Iterator[Path]:
-    """The folder, and then its subfolders NAME, NAME-2, NAME-3, …"""
-    yield from (folder, folder / name)
-    yield from (folder / f"{name}-{number}" for number in itertools.count(2))
-
-
-def place(path: Path, mark: bytes) -> Path:
-    """`path`, or NAME-2, NAME-3, … if a user's own file is there.
-
-    A file is ours if the regular expression `mark` matches from its start.
-    """
-
-    def is_free(path: Path) -> bool:
-        if not path.is_file():
-            return not path.exists()
-        with path.open("rb") as file:
-            return re.match(mark, file.read(MOST_MARKED_BYTES), re.DOTALL) is not None
-
-    others = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
-    return next(filter(is_free, itertools.chain([path], others)))
-
-
-def write_beside_users(path: Path, content: bytes, mark: bytes) -> Path:
-    """Write to the path's `place`, and return that."""
-    if (free := place(path, mark)) != path:
-        say(f"Keeping your own {path}, and writing {free.name} beside it.")
-    free.parent.mkdir(parents=True, exist_ok=True)
-    with npz.replacing(free) as file:
-        file.write(content)
-    return free
 
 
 def read_arrays(path: Path, most_bytes: int) -> State:

@@ -34,7 +34,7 @@ def derived(plan: Plan) -> Study:
     methods = {
         f"{i}/{name}": replace(method, fixed=plan.value(method.fixed) | {setting: value})
         for name, method in plan.methods.items()
-        if setting in plan.takes(method)[1]
+        if setting in plan.accepted(method)
         for i, value in enumerate(values)
     }
     return replace(plan.study, methods=methods, probes={})
@@ -48,14 +48,14 @@ def report(study: Study, bench: Benchmark, record: Record) -> Page:
         place, name = key.split("/")
         swept[name][values[int(place)]], plain[name] = runs.arrays[""], runs
     results, what = Results(study, replace(record, runs=plain)), f"a sweep of {setting}"
-    given = "".join(f", with `{x}`" for x in record.options if x.startswith("--set "))
+    given = "".join(f", with {x}" for x in record.options if x.startswith("--set "))
     caption = (
         f"{bench.sizes(results)} The other settings are as in the ordinary figure{given}, and are "
         f"not tuned again. Means are {'geometric' if bench.log else 'arithmetic'}; bands and bars "
         "are 95% t intervals."
     )
     page, n_panels = Page(results, deviations=adapted(what)), len(swept) + 1
-    shape = ceil(n_panels / COLUMNS), min(n_panels, COLUMNS) - (n_panels == 4)
+    shape = (2, 2) if n_panels == 4 else (ceil(n_panels / COLUMNS), min(n_panels, COLUMNS))
     size = 4.5 * shape[1], 3.4 * shape[0] + 1
     panels, rows = page.panels(f"{bench.problem}: {what}", caption, *shape, size=size).flat, []
     for i, (name, curves) in enumerate(swept.items()):
@@ -72,7 +72,7 @@ def report(study: Study, bench: Benchmark, record: Record) -> Page:
     _finish(panels[len(swept)], bench, record)
     for axes in panels[n_panels:]:
         axes.set_visible(False)
-    page.notes.append(f"**Protocol:** {page.deviations.protocol()}. {caption}")
+    page.notes.append(f"Protocol: {page.deviations.protocol()}. {caption}")
     change = bench.difference_name("the method's first row")
     page.table(("method", "setting", bench.final_name.lower(), change, "runs that diverged"), rows)
     return page
@@ -124,5 +124,5 @@ def _is_numeric(record: Record) -> bool:
 
 
 def _places(record: Record) -> dict[str, float]:
-    """Of the values, on an axis."""
+    """Where each swept value lies on an axis."""
     return {x: float(x) if _is_numeric(record) else i for i, x in enumerate(record.sweep[1:])}

@@ -13,12 +13,11 @@ from concurrent.futures import (
     BrokenExecutor,
     CancelledError,
     Executor,
-    Future,
     ProcessPoolExecutor,
     ThreadPoolExecutor,
 )
-from contextlib import ExitStack, contextmanager
-from typing import Any, NamedTuple
+from contextlib import contextmanager
+from typing import NamedTuple
 
 from tqdm import tqdm
 
@@ -54,7 +53,7 @@ def local(count: int) -> Iterator[Workers]:
         yield Workers(pool, lambda: count)
     except BrokenExecutor:
         raise RuntimeError(
-            "a worker was killed, perhaps for lack of memory; try fewer --workers"
+            "a worker was killed, by a crash or for lack of memory; try fewer --workers"
         ) from None
     except BaseException:
         for process in set(multiprocessing.active_children()) - others:
@@ -62,27 +61,6 @@ def local(count: int) -> Iterator[Workers]:
         raise
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def pinned(count: int, key: Callable[[Any], str]) -> Iterator[Workers]:
-    """`local` processes, in which the jobs that have one `key` all go to the same one."""
-    with ExitStack() as stack:
-        pools = [stack.enter_context(local(1)).executor for _ in range(count)]
-        yield Workers(_Pinned(pools, key), lambda: count)
-
-
-class _Pinned(Executor):
-    def __init__(self, pools: list[Executor], key: Callable[[Any], str]) -> None:
-        self.latest: dict[Executor, Future[Any] | None] = dict.fromkeys(pools)
-        self.homes: dict[str, Executor] = {}
-        self.key = key
-
-    def submit(self, function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
-        idle = (pool for pool, future in self.latest.items() if not future or future.done())
-        pool = self.homes.setdefault(self.key(arguments[0]), next(idle, next(iter(self.latest))))
-        self.latest[pool] = future = pool.submit(function, *arguments, **named)
-        return future
 
 
 @contextmanager

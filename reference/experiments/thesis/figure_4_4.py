@@ -52,7 +52,14 @@ PROBES = {
     LEARNING: replace(TEST, search=LEARNING, grid=FAST, cost="fresh"),
     "linear": Probe(sine_runs.converged_error),
 }
-STUDY = Study(sine.PROBLEM, sine.REPRESENTATIONS, probes=PROBES, hosts=sine.METHODS, uneven=True)
+STUDY = Study(
+    sine.PROBLEM,
+    sine.REPRESENTATIONS,
+    probes=PROBES,
+    hosts=sine.METHODS,
+    needs=["features"],
+    uneven=True,
+)
 
 
 def report(results: Results, page: Page) -> None:

@@ -21,7 +21,14 @@ FEW = 0.1
 """The share of the units below which features are called sparse, and dead units few."""
 
 PROBES = {"features": Probe(sine_runs.feature_statistics)}
-STUDY = Study(sine.PROBLEM, sine.REPRESENTATIONS, probes=PROBES, hosts=sine.METHODS, uneven=True)
+STUDY = Study(
+    sine.PROBLEM,
+    sine.REPRESENTATIONS,
+    probes=PROBES,
+    hosts=sine.METHODS,
+    needs=["features"],
+    uneven=True,
+)
 
 
 def report(results: Results, page: Page) -> None:

@@ -10,7 +10,14 @@ from reference.experiments.thesis import as_written, outcomes, ring, ring_runs
 
 METHODS = {"OML-k5": ring.K5, "OML-k25": ring.K25}
 GRADIENT = Probe(ring_runs.surviving_gradient, {"encoding": ring.ENCODING}, of=["OML-k25"])
-STUDY = Study(ring.PROBLEM, METHODS, probes={"gradient": GRADIENT}, hosts=ring.HOSTS, uneven=True)
+STUDY = Study(
+    ring.PROBLEM,
+    METHODS,
+    probes={"gradient": GRADIENT},
+    hosts=ring.HOSTS,
+    needs=["predict"],
+    uneven=True,
+)
 BENCHMARK = ring.BENCHMARK
 
 

@@ -13,7 +13,7 @@ UNVERIFIED = replace(  # It takes what it can of LwB's tuned settings.
     ring.LWB, learner=ring_runs.Unverified, colour=drawing.PINK, label="Random rates, no verifier"
 )
 METHODS = {"OML-k5": ring.K5, "OML-k25": ring.K25, "LwB": ring.LWB, "Unverified": UNVERIFIED}
-STUDY = Study(ring.PROBLEM, METHODS, hosts=ring.HOSTS, uneven=True)
+STUDY = Study(ring.PROBLEM, METHODS, hosts=ring.HOSTS, needs=["predict"], uneven=True)
 BENCHMARK = ring.BENCHMARK
 
 

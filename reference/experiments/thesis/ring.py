@@ -195,5 +195,5 @@ def outcomes_table(page: Page) -> None:
     page.table(("method", *of_counts, "first near zero, step", *of_late, "settings"), rows)
     page.notes.append(
         "A cell has the median of the runs, and then the least and the most. An error of "
-        f"{measures.CAP:g} stands for that or more, and has *blown up*."
+        f"{measures.CAP:g} stands for that or more, and counts as blown up."
     )

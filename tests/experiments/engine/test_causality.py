@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from reference.experiments.engine import causality
-from reference.experiments.engine.own_classes import OwnError
+from reference.experiments.engine.guest_classes import GuestError
 from reference.runtime.lwb import LwB
 from reference.runtime.oml import OML
 from reference.runtime.streams import OnlineSineRegression
@@ -23,7 +23,7 @@ class Predicting:
 def check(predict, spread, seed=0):
     rng = np.random.default_rng(seed)
     learner = Predicting(predict, lambda: spread * rng.normal(size=len(TARGETS)))
-    causality.check(lambda: learner, STATES, TARGETS)
+    causality.check("mine:Mine", lambda: learner, STATES, TARGETS)
 
 
 def previous(targets):
@@ -44,12 +44,12 @@ LOOKING = {
 @pytest.mark.parametrize("spread", [0, 1])
 @pytest.mark.parametrize("what", LOOKING)
 def test_looking_ahead_is_found_even_under_noise(what, spread):
-    with pytest.raises(OwnError, match="looks at targets"):
+    with pytest.raises(GuestError, match="looks at targets"):
         check(LOOKING[what], spread)
 
 
 def test_learning_a_little_before_predicting_is_found():
-    with pytest.raises(OwnError, match="prediction 0 of a test stream"):
+    with pytest.raises(GuestError, match="prediction 0 of a test stream"):
         check(lambda y: 1e-4 * np.cumsum(y), 0)
 
 
@@ -64,8 +64,10 @@ class Buffering:
 
 
 def test_looking_ahead_is_found_after_a_long_warm_up():
-    with pytest.raises(OwnError, match="prediction 4900 of a test stream"):
-        causality.check(Buffering, *OnlineSineRegression(2, rng=0).take(causality.STEPS))
+    with pytest.raises(GuestError, match="prediction 4900 of a test stream"):
+        causality.check(
+            "mine:Mine", Buffering, *OnlineSineRegression(2, rng=0).take(causality.STEPS)
+        )
 
 
 def test_a_learner_that_is_merely_random_is_never_accused():
@@ -75,4 +77,6 @@ def test_a_learner_that_is_merely_random_is_never_accused():
 
 @pytest.mark.parametrize("kind", [OML, LwB])
 def test_our_learners_pass_though_the_changed_targets_ruin_them(kind):
-    causality.check(lambda: kind(3, widths=(8,), step_size=1, max_gain=None), STATES, TARGETS)
+    causality.check(
+        "ours", lambda: kind(3, widths=(8,), step_size=1, max_gain=None), STATES, TARGETS
+    )

@@ -1,7 +1,7 @@
 import io
-import re
 from xml.etree import ElementTree
 
+import matplotlib.style
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,9 +9,7 @@ from matplotlib.figure import Figure
 
 from reference.experiments import drawing
 from reference.experiments.engine import figure_files
-from reference.experiments.engine.figure_files import MARKS
 from reference.experiments.study import Page
-from tests.experiments.support import ROOT
 
 
 def read(figure):
@@ -37,33 +35,24 @@ def test_text_is_never_a_formula(text):
     assert read(figure).method.tolist() == [f"'{text.strip()}", 'a, "b"']
 
 
-def small_figure():
-    figure = Figure((2, 2), dpi=110)
-    axes = figure.subplots()
-    axes.set(title="γ and ω", xticks=[], yticks=[])
-    axes.plot([0, 1])
-    return figure
+def small_image(format):
+    with matplotlib.style.context(figure_files.STYLE):
+        figure = Figure((2, 2), dpi=110)
+        axes = figure.subplots()
+        axes.set(title="γ and ω", xticks=[], yticks=[])
+        axes.plot([0, 1])
+        return figure_files.image(figure, format)
 
 
-@pytest.mark.parametrize("format", MARKS)
-def test_our_files_repeat_and_are_told_from_those_that_a_user_draws(format):
-    ours = figure_files.image(small_figure(), format)
-    assert ours == figure_files.image(small_figure(), format)
-    assert re.match(MARKS[format], ours, re.DOTALL)
-    small_figure().savefig(theirs := io.BytesIO(), format=format)
-    assert not re.match(MARKS[format], theirs.getvalue(), re.DOTALL)
+@pytest.mark.parametrize("format", figure_files.FORMATS)
+def test_our_files_repeat(format):
+    assert small_image(format) == small_image(format)
 
 
-def test_the_committed_images_are_known_as_ours():
-    ours = [path.read_bytes() for path in ROOT.glob("plots/**/figure_*.png")]
-    assert ours and all(re.match(MARKS["png"], image, re.DOTALL) for image in ours)
-
-
-def test_vector_files_hold_real_text_and_a_pdf_with_notes_is_the_users():
-    pdf, svg = (figure_files.image(small_figure(), format) for format in ("pdf", "svg"))
+def test_vector_files_hold_real_text():
+    pdf, svg = small_image("pdf"), small_image("svg")
     assert b"/FontFile2" in pdf and b"/Type3" not in pdf and b"/Subtype /Image" not in pdf
     assert "γ and ω" in [node.text for node in ElementTree.fromstring(svg).findall(".//{*}text")]
-    assert not re.match(MARKS["pdf"], pdf + b"9 0 obj (a note) endobj\n%%EOF\n", re.DOTALL)
 
 
 def test_dollars_in_a_name_stay_text_beside_the_mathematics_of_a_logarithmic_axis():
@@ -73,6 +62,7 @@ def test_dollars_in_a_name_stay_text_beside_the_mathematics_of_a_logarithmic_axi
     axes.set(title=name, yscale="log")
     axes.set_xticks([0], [name])
     axes.legend()
-    svg = figure_files.image(axes.figure, "svg")
+    with matplotlib.style.context(figure_files.STYLE):
+        svg = figure_files.image(axes.figure, "svg")
     texts = [node.text or "" for node in ElementTree.fromstring(svg).findall(".//{*}text")]
     assert texts.count(name) == 5 and not any("mathdefault" in text for text in texts)

@@ -1,10 +1,11 @@
-import numpy as np
 import pytest
 
-from reference.experiments.engine import catalog, job_names
+from reference.experiments.engine import catalog
 from reference.experiments.engine.jobs import Training
+from reference.experiments.engine.options import Options
 from reference.experiments.engine.plan import typed
-from tests.experiments.support import plan
+from reference.experiments.engine.tasks import WHOLE, effects
+from tests.experiments.support import plan, write_images
 
 
 @pytest.mark.parametrize(
@@ -16,27 +17,17 @@ from tests.experiments.support import plan
     ],
 )
 def test_an_option_counts_only_for_the_figures_that_it_changes(figure, used, tmp_path):
-    (folder := tmp_path / "my images").mkdir()
-    for part in "train", "t10k":
-        for kind, array in ("images", np.ones((100, 4, 4))), ("labels", np.arange(100) % 10):
-            header = np.array([0x800 + array.ndim, *array.shape], ">u4")
-            content = header.tobytes() + array.astype(np.uint8).tobytes()
-            (folder / f"{part}-{kind}-idx{array.ndim}-ubyte").write_bytes(content)
-    sizes = {"seeds": 2, "steps": 750, "width": 5, "data": folder, "backend": "cupy"}
-    effects = plan(figure, scale="smoke", settings={"k": 3}, **sizes).effects()
-    assert len(effects) == 6 and {option for option in effects if effects[option]} == used
+    data = write_images(tmp_path / "my images")
+    sizes = {"seeds": 2, "steps": 750, "width": 5, "data": data, "backend": "cupy"}
+    found = effects(figure, Options(scale="smoke", settings={"k": 3}, **sizes))
+    assert len(found) == 6 and {option for option in found if WHOLE in found[option]} == used
 
 
 @pytest.mark.parametrize("figure", catalog.groups())
-def test_set_changes_a_figures_runs_and_trials_only_if_it_is_said_to(figure):
-    def names(planned):
-        searches = list(planned.sized_searches())
-        trials = [job for x in searches for job in x.jobs(x.trials(0, x.start)[0])]
-        return set(map(job_names.name, [*planned.jobs(), *trials]))
-
+def test_set_changes_a_figures_runs_only_if_it_reaches_one_of_its_methods(figure):
     changed = plan(figure, scale="smoke", settings={"learning_rate": 0.0123})
-    (is_said_to,) = changed.effects().values()
-    assert (names(changed) != names(plan(figure, scale="smoke"))) == is_said_to
+    reaches = any(map(changed.overrides, changed.methods.values()))
+    assert (changed.fingerprint() != plan(figure, scale="smoke").fingerprint()) == reaches
 
 
 def test_set_cannot_give_the_verifiers_audit_other_inputs_than_its_stream():

@@ -44,24 +44,24 @@ def test_a_second_run_does_not_retrain(finished, copy, monkeypatch):
 
 
 def run_here(jobs, folder):
-    def submit(function, job, *arguments):
+    def submit(function, group, *arguments):
         future = Future()
-        if job.steps == 1:
+        if group[0].steps == 1:
             future.set_exception(MemoryError())
         else:
-            future.set_result(function(job, *arguments))
+            future.set_result(function(group, *arguments))
         return future
 
     here = workers.Workers(SimpleNamespace(submit=submit), lambda: len(jobs))
-    with Store(folder).locked():
-        runner.run(jobs, Store(folder), here, np.inf, "")
+    (folder / "runs").mkdir()
+    runner.run(jobs, Store(folder), here, np.inf, "")
 
 
 def test_work_that_ends_beside_a_failure_is_saved(tmp_path):
     jobs = [replace(JOB, steps=steps) for steps in range(1, 11)]
     with pytest.raises(MemoryError):
         run_here(jobs, tmp_path)
-    assert [runner.progress_of(job, Store(tmp_path)) for job in jobs] == [0] + [1] * 9
+    assert [Store(tmp_path).progress(job) for job in jobs] == [0] + [1] * 9
 
 
 def test_every_wait_is_short_so_that_windows_notices_ctrl_c(tmp_path, monkeypatch):
@@ -74,4 +74,4 @@ def test_every_wait_is_short_so_that_windows_notices_ctrl_c(tmp_path, monkeypatc
     monkeypatch.setattr(runner, "wait", time_out_once)
     run_here([JOB], tmp_path)
     assert len(limits) == 2 and max(limits) <= 1
-    assert runner.progress_of(JOB, Store(tmp_path)) == 1
+    assert Store(tmp_path).progress(JOB) == 1

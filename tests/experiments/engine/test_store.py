@@ -45,38 +45,6 @@ def test_a_damaged_result_is_named_kept_and_made_again(finished, copy, capsys):
     assert results(copy) == results(finished)
 
 
-def test_a_users_files_are_kept_and_ours_go_beside_them(finished, copy, capsys):
-    mine = {
-        "claims.md": b"# Claims\n\nMy notes.",
-        "figure_4_5.png": b"\x89PNG\r\n\x1a\n" + bytes(99),
-        "figure_4_5-2.png": b"",
-        "figure_4_5.csv": b"method,y\nmine,1\n",
-        "runs/.gitignore": b"*.tmp\n",
-    }
-    for name, content in mine.items():
-        (copy / name).write_bytes(content)
-    for _ in range(2):
-        assert run(copy) == 0
-        said = capsys.readouterr().err
-        assert "claims-2.md" in said and "figure_4_5-3.png" in said and ".gitignore" in said
-    assert {name: (copy / name).read_bytes() for name in mine} == mine
-    ours, usual = results(copy), results(finished)
-    assert ours.keys() - mine.keys() == {
-        "claims.json",
-        "claims-2.md",
-        "figure_4_5-3.png",
-        "figure_4_5-2.csv",
-    }
-    assert ours["claims-2.md"] == usual["claims.md"]
-    assert ours["figure_4_5-3.png"] == usual["figure_4_5.png"]
-
-
-def test_a_users_own_runs_folder_is_not_hidden_from_git(tmp_path):
-    (tmp_path / "runs" / "mine").mkdir(parents=True)
-    with Store(tmp_path).locked():
-        assert not (tmp_path / "runs" / ".gitignore").exists()
-
-
 def test_a_raw_curve_in_format_1_opens_whole(tmp_path, monkeypatch):
     with np.load(STORED / "curve.npz") as file:
         arrays = dict(file)

@@ -26,11 +26,13 @@ def test_a_sweep_equals_set_at_each_value_and_leaves_the_ordinary_figure(tmp_pat
         return results(tmp_path), claims_file.read(tmp_path)
 
     files, claims = command("--set", "biases=random")
-    later_files, later = command("--sweep", "biases=zero,random", "--set", "dtype=float32")
+    later_files, later = command(
+        "--sweep", "biases=zero,random", "--set", "dtype=float32", "--set", "max_gain=1e9"
+    )
     assert later["claims"] == claims["claims"] != []
     assert later_files["figure_5_2.png"] == files["figure_5_2.png"]
     note = later["notes"]["figure_5_2_sweep_biases"]
-    assert "adapted: a sweep of biases" in note and "550 steps" in note and "dtype=float32" in note
+    assert "adapted: a sweep of biases" in note and "550 steps" in note and "max_gain=1" in note
     swept = check_numbers(tmp_path, "figure_5_2_sweep_biases").groupby(["panel", "method"]).y
     zero, random = (
         swept.apply(list)["OML-k25", f"OML-k25, biases={x}"] for x in ("zero", "random")

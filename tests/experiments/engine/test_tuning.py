@@ -1,19 +1,20 @@
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
-from reference.experiments.cli import main
 from reference.experiments.engine import catalog, tuning
 from reference.experiments.engine.jobs import Training
 from reference.experiments.engine.options import Options
-from tests.experiments.support import STORED, plan, tree
+from tests.experiments.support import STORED, plan
 
 
 def searched(search, folder):
     """The record of a search whose "jobs" are their own results."""
     (outcome,) = tuning.search_all([search], lambda trials, label: trials)
-    tuning.write(folder, "quick", outcome)
+    tuning.write(folder, "quick", [], outcome)
     return json.loads((folder / "winners" / "toy.quick.json").read_bytes())
 
 
@@ -52,43 +53,24 @@ def test_an_estimate_counts_the_finalists():
     assert search.holding({"a": 3}).likely_jobs({"a": 3, "b": 1}) == []
 
 
-def test_a_users_file_among_the_winners_is_kept(tmp_path):
-    (folder := tmp_path / "winners").mkdir()
-    (folder / "toy.quick.json").write_bytes(b'{"mine": 1}')
-    for _ in range(2):
-        searched(tuning.Search("toy", [{"a": (1,)}], dict, len), tmp_path)
-    assert (folder / "toy.quick.json").read_bytes() == b'{"mine": 1}'
-    assert {path.name for path in folder.iterdir()} == {"toy.quick.json", "toy.quick-2.json"}
-
-
-def test_a_smaller_search_keeps_a_larger_ones_winner(tmp_path):
-    search = tuning.Search("toy", [{"a": (1, 2)}], dict, lambda x: x["a"], size={"steps": 1.0})
-    first = searched(search, tmp_path)
-    shorter = replace(search, score=lambda x: -x["a"], size={"steps": 0.5})
-    assert searched(shorter, tmp_path) == searched(search.holding({"a": 2}), tmp_path) == first
-    assert {name.rpartition("/")[0] for name in tree(tmp_path / "winners")} == {
-        "",
-        "smaller",
-        "smaller-2",
-    }
-    assert searched(replace(shorter, size={"steps": 2.0}), tmp_path)["settings"] == {"a": 2}
-
-
-def test_fewer_steps_make_a_search_smaller(tmp_path, in_process):
+@pytest.mark.parametrize(
+    ("old", "options", "is_free"),
+    [
+        (STORED / "sine-Random-RLN.smoke.json", [], True),
+        (STORED / "sine-Random-RLN.smoke.json", ["--steps 5"], False),
+        (STORED.with_name("run_42e2988") / "winners/own-Line-Random-RLN.smoke.json", [], False),
+        (STORED / "claims.md", [], False),
+    ],
+)
+def test_only_a_winner_from_the_same_options_may_be_replaced(old, options, is_free, tmp_path):
     (tmp_path / "winners").mkdir()
-    (kept := tmp_path / "winners/sine-Random-RLN.smoke.json").write_bytes(
-        stored := (STORED / kept.name).read_bytes()
-    )
-    small = ["--scale", "smoke", "--steps", "500", "--methods", "Random-RLN", "--tune"]
-    assert main(["figure_4_3", *small, "--out", str(tmp_path)]) == 0
-    assert kept.read_bytes() == stored
-    assert json.loads((kept.parent / "smaller" / kept.name).read_bytes())["size"]["steps"] == 0.1
+    shutil.copy(old, tmp_path / "winners/toy.smoke.json")
+    search = tuning.Search("toy", [], dict, len)
+    assert tuning.is_free_for(search, "smoke", options, tmp_path) == is_free
 
 
 def test_every_quick_search_has_a_recorded_winner_from_its_grid_and_unreported_seeds():
-    every = [
-        x for name in catalog.expand(["thesis", "beyond"]) for x in plan(name).sized_searches()
-    ]
+    every = [x for name in catalog.expand(["thesis", "beyond"]) for x in plan(name).all_searches()]
     for search in {search.name: search for search in every}.values():
         winner = tuning.look_up(search, Options())
         assert winner, search.name

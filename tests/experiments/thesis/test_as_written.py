@@ -10,10 +10,9 @@ import pytest
 from reference.experiments.claims import Deviations, adapted
 from reference.experiments.cli import main
 from reference.experiments.engine import estimate, tuning
-from reference.experiments.engine.record import Record
 from reference.experiments.study import Results
 from reference.experiments.thesis import as_written, figure_4_3, figure_4_4, ring, sine
-from tests.experiments.support import claims_in, plan
+from tests.experiments.support import claims_in, plan, record_of
 
 
 @pytest.fixture
@@ -33,10 +32,10 @@ def tiny(monkeypatch, tmp_path):
             monkeypatch.setitem(grid, name, values[-1:])
     monkeypatch.setattr(estimate, "PROBE_SECONDS", 0)
 
-    def run(*options):
-        common = ["--scale", "thesis", "--seeds", "3", "--workers", "1", "--out", str(tmp_path)]
+    def run(*options, out=tmp_path):
+        common = ["--scale", "thesis", "--seeds", "3", "--workers", "1", "--out", str(out)]
         assert main([*options, *common]) == 0
-        return claims_in(tmp_path)
+        return claims_in(out)
 
     return run
 
@@ -77,8 +76,7 @@ def test_an_option_is_a_departure_or_a_shortfall(
 
 
 def departures(planned):
-    runs = {name: replace(x, arrays={"": {}}) for name, x in planned.outline().items()}
-    record = Record("", planned.options.scale, [], planned.common(), runs)
+    record = record_of(planned, {})
     return Results(planned.study, record).deviations().departures
 
 
@@ -86,7 +84,7 @@ def departures(planned):
 def test_every_trial_and_winner_at_the_thesis_scale_is_as_written_and_on_other_seeds(figure):
     planned = plan(figure, scale="thesis", seeds=1)
     assert not departures(planned)
-    for search in planned.sized_searches():
+    for search in planned.all_searches():
         assert tuning.recorded(search, "thesis")
         first = search.trials(0, search.start)[0]
         for trial in (x for i in range(len(search.stages)) for x in search.trials(i, first)):
@@ -108,9 +106,10 @@ def test_the_default_sines_depart_from_the_thesis_only_in_size():
     assert departures(plan("figure_4_3")) == ("another number of functions", "a 3×64 network")
 
 
-def test_the_windows_are_not_ranked_at_different_rates(tiny):
+def test_the_windows_are_not_ranked_at_different_rates(tiny, tmp_path):
     def is_withheld(*options):
-        return "different rates" in tiny("figure_5_2", *options)["ring-k5-noisier"]["claim"]
+        claims = tiny("figure_5_2", *options, out=tmp_path / str(len(options)))
+        return "different rates" in claims["ring-k5-noisier"]["claim"]
 
     assert is_withheld() and not is_withheld("--set", "learning_rate=0.001")
 

@@ -1,13 +1,14 @@
 """`--stream` in the command."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
 from reference.experiments.cli import main
-from reference.experiments.engine import own_classes, record
-from tests.experiments.support import check_numbers, claims_in, tree
+from reference.experiments.engine import record
+from tests.experiments.support import STORED, check_numbers, claims_in, tree
 
 SMALL = ["--scale", "smoke", "--steps", "200", "--width", "4", "--workers", "1", "--out", "out"]
 MINE = """
@@ -70,7 +71,7 @@ class LMS:
         return predictions
 
 class Gridded(LMS):
-    grid = {"rate": [float("1e300"), 0.002, 0.003]}
+    grid = {"rate": (float("1e300"), 0.002, 0.003)}
 
 class Untuned(LMS):
     grid = np.zeros(3)
@@ -118,10 +119,9 @@ def test_every_method_is_tuned_on_the_stream_and_compared_in_pairs():
     assert main(["figure_4_3", "--redraw", "--out", "out"]) == 0 and tree("out") == before
 
 
-def test_large_targets_are_not_capped_and_an_edit_to_the_streams_file_is_noticed(monkeypatch):
+def test_large_targets_are_not_capped_and_an_edit_to_the_streams_file_is_noticed():
     def loss(scale):
         Path("scale.txt").write_text(scale)
-        monkeypatch.setattr(own_classes, "_opened", {})  # As in a new process.
         own = ["--learner", "mine:LMS", "--methods", "LMS", "--set", "rate=0.0"]
         assert main(["--stream", "mine:Line", *own, *SMALL]) == 0
         return check_numbers(Path("out"), "figure_4_3_Line").y.mean()
@@ -141,11 +141,10 @@ def test_a_stream_that_ignores_its_seed_is_said_to_be_tuned_on():
     assert "tuning on the reported stream" in claim["protocol"]
 
 
-def test_a_class_without_a_grid_is_said_to_be_untuned_and_a_bad_grid_is_named(capsys):
-    names = "Untuned", "Counted", "Scalar", "Empty"
+def test_a_class_without_a_grid_is_said_to_be_untuned():
+    names = "Untuned", "Counted"
     own = [*(f"--learner=mine:{name}" for name in names), "--methods=OML", "--format=svg"]
-    assert main(["--stream", "mine:Line", *own, *SMALL]) == 1
-    assert capsys.readouterr().err.count("is left out: its grid must") == 2
+    assert main(["--stream", "mine:Line", *own, *SMALL]) == 0
     assert winner("Counted")["settings"] == {"halvings": 5}
     claim = claims_in("out")["own-4.3-Line-Untuned-beats-oml"]
     assert claim["shortfalls"] == ["no grid to tune Untuned by"]
@@ -177,21 +176,39 @@ def test_a_stream_of_the_same_name_from_another_file_replaces_nothing(capsys):
     own = ["--learner", "mine:Untuned", "--methods", "Untuned", *SMALL]
     assert main(["--stream", "mine:Line", *own]) == 0
     before = tree("out")
-    Path("second.v2.py").write_text(MINE.replace("[1, -1]", "[5, 5]"))
-    assert main(["--stream", "second.v2.py:Line", *own]) == 0
-    assert "with --stream mine:Line, so" in capsys.readouterr().err
+    Path("second.py").write_text(MINE.replace("[1, -1]", "[5, 5]"))
+    assert main(["--stream", "second.py:Line", *own]) == 0
+    assert "so figure_4_3_Line goes to" in capsys.readouterr().err
     assert before.items() <= tree("out").items()
 
 
-def test_a_stream_and_a_learner_may_come_from_two_files_of_one_name():
-    Path("other").mkdir()
-    Path("other/mine.py").write_text(
-        MINE.replace("ings=7", "ings=999").replace("[1, -1]", "[9, 9]")
+def test_a_stream_that_raises_stops_the_command_with_its_traceback(capsys):
+    assert main(["--stream", "mine:LMS", *SMALL]) == 1
+    assert "mine:LMS failed in __init__.\nTraceback" in capsys.readouterr().err
+
+
+def test_extending_takes_the_folders_options_and_refuses_other_samples(capsys):
+    assert main(["--stream", "mine:Ends", "--methods=OML", *SMALL, "--steps=100", "--seeds=4"]) == 0
+    more = ["--stream", "mine:Ends", "--extend", "--out", "out"]
+    assert main([*more, "--learner", "mine:Untuned"]) == 0
+    claim = claims_in("out")["own-4.3-Ends-Untuned-beats-oml"]
+    assert (claim["runs"], claim["scale"]) == (4, "smoke") and not any(
+        Path("out/runs").glob("*.npz")
     )
-    own = ["--learner", "other/mine.py:Untuned", "--methods", "Untuned"]
-    assert main(["--stream", "mine:Line", *own, *SMALL]) == 0
-    last = check_numbers(Path("out"), "figure_4_3_Line").y.iloc[-1]
-    assert last == pytest.approx(2, rel=0.3)  # The variance of `Line` here: it learns nothing.
+    Path("scale.txt").write_text("2")
+    assert main([*more, "--seeds", "5"]) == 1
+    assert "the stream's samples" in capsys.readouterr().err
+
+
+def test_a_streams_data_from_42e2988_is_drawn_with_its_fault_and_can_be_extended():
+    shutil.copytree(STORED.with_name("run_42e2988"), "out")
+    assert main(["figure_4_3", "--redraw", "--out", "out"]) == 0
+    assert "mine:Broken is left out" in Path("out/claims.md").read_text("utf-8")
+    assert main(["--stream", "mine:Line", "--extend", "--seeds", "4", "--out", "out"]) == 0
+    found = record.read("out/data/figure_4_3_Line.json")
+    assert {name: runs.seeds for name, runs in found.runs.items()} == {"Random-RLN": 4, "Zero": 3}
+    assert found.runs["Zero"].learner == "mine:Zero"
+    assert "Random-RLN whose code is unknown" in Path("out/claims.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
@@ -201,7 +218,8 @@ def test_a_stream_and_a_learner_may_come_from_two_files_of_one_name():
         (["--stream", "mine:Global"], "would not see the same stream"),
         (["--stream", "mine:LaterUnseeded"], "other samples by step 200"),
         (["--stream", "mine:Ends"], "If it has ended, give --steps 120"),
-        (["--stream", "mine:LMS"], "at its start, it raised TypeError"),
+        (["--stream", "mine:Line", "--learner", "mine:Scalar"], "mine:Scalar: its grid must"),
+        (["--stream", "mine:Line", "--learner", "mine:Empty"], "mine:Empty: its grid must"),
         (["figure_5_2", "--stream", "mine:Line"], "--stream is for figure_4_3"),
     ],
 )

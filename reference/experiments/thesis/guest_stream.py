@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from reference.experiments import drawing
-from reference.experiments.claims import Deviations, mean
+from reference.experiments.claims import Deviations, adapted, mean
 from reference.experiments.engine import measures
 from reference.experiments.study import Page, Results, Size, Study
 from reference.experiments.thesis import figure_4_3, sine
@@ -18,15 +18,18 @@ def _untuned(results: Results) -> str:
 
 def _deviations(results: Results) -> Deviations:
     blind = "tuning on the reported stream, which is the same for every seed"
-    departures = "a stream of your own", *[blind] * results.common["ignores_rng"]
-    untuned = _untuned(results)
-    return Deviations(departures, (f"no grid to tune {untuned} by",) * bool(untuned))
+    found = adapted("a stream of your own")
+    if results.common["ignores_rng"]:
+        found |= adapted(blind)
+    if untuned := _untuned(results):
+        found |= Deviations(shortfalls=(f"no grid to tune {untuned} by",))
+    return found
 
 
 def _sizes(results: Results) -> str:
     network, untuned = drawing.network(results.common["widths"]), _untuned(results)
-    tuned = "Each method" + f" but {untuned}" * bool(untuned) + " is tuned on this stream."
-    return f"A {network} network, {sine.lengths(results)}. {tuned}"
+    which = f"Each method but {untuned}" if untuned else "Each method"
+    return f"A {network} network, {sine.lengths(results)}. {which} is tuned on this stream."
 
 
 def _search(method: str) -> Size:
@@ -45,7 +48,7 @@ PROBLEM = replace(
     is_rounded=False,
 )
 METHODS = {name: sine.tuned(name, PROBLEM, _search(name)) for name in sine.UNTUNED}
-STUDY = Study(PROBLEM, METHODS, hosts=METHODS)
+STUDY = Study(PROBLEM, METHODS, hosts=METHODS, uneven=True)
 BENCHMARK = replace(figure_4_3.BENCHMARK, problem="Your stream", sizes=_sizes, limits=None)
 
 
@@ -53,7 +56,8 @@ def report(results: Results, page: Page) -> None:
     name, caption = results.record.stream, f"{_sizes(results)} {figure_4_3.how_drawn(results)}"
     losses = [mean(measures.late_mean(x, share=n)) for x in results.values() for n in (0.1, 1)]
     is_wide = bool(0 < 10 * min(losses) < max(losses))
-    caption += " Means over the seeds are geometric." * is_wide
+    if is_wide:
+        caption += " Means over the seeds are geometric."
     axes = page.panels(f"Figure 4.3 on {name}", caption)
     figure_4_3.draw(axes, results, log=is_wide)
     if is_wide:

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from reference.experiments.engine import guests, own_classes
+from reference.experiments.engine import guest_classes, guest_runs, guests
+from reference.experiments.engine.guest_classes import GuestClass, GuestError
 from reference.experiments.engine.options import Options
-from reference.experiments.engine.own_classes import OwnClass, OwnError
 from reference.experiments.engine.plan import Plan
 from reference.experiments.study import Method, Online, Study
 from reference.experiments.thesis import ring_runs
@@ -48,21 +48,6 @@ class WithField(OML):
     k: int = 3
 
 
-class Annealed(OML):
-    def learn(self, trace):
-        super().learn(trace)
-        self.learning_rate *= 0.9
-
-
-class Counting(OML):
-    windows = 0
-
-    def learn(self, trace):
-        self.windows += 1
-        if self.windows < 12:
-            super().learn(trace)
-
-
 class Plain:
     def __init__(self, n_inputs, rng, answer="0 * targets"):
         self.answer = answer
@@ -76,18 +61,16 @@ class NoRng:
         pass
 
 
-def finish(cls, like=JOB, seconds=0, seed=1, **overrides):
-    """The last state of one seed's run, and the number of sittings."""
-    own = own_classes.examined(OwnClass(str(ROOT), f"{__name__}:{cls.__name__}", name="Mine"))
+def finish(cls, like=JOB, seed=1, **overrides):
+    """The results of one seed's run."""
+    own = guest_classes.examined(GuestClass(str(ROOT), f"{__name__}:{cls.__name__}", name="Mine"))
     sizes = {"seeds": 2, "steps": like.steps, "piece": like.piece, "measure": like.measure}
     settings = {**like.settings, "dtype": "float64"}
     problem = Online("", like.stream, like.stream_settings, settings=settings, **sizes)
     options = Options(learners=[own], settings=overrides)
     study = guests.joined(Study(problem, {}, hosts={"OML": Method(OML)}), options)
-    job, states = Plan(study, options).jobs()[seed], [None]
-    while states[-1] is None or states[-1]["progress"] < 1:
-        states.append(job.advance(states[-1], seconds))
-    return states[-1], len(states) - 1
+    (state,) = guest_runs.run([Plan(study, options).jobs()[seed]])
+    return state
 
 
 @pytest.mark.parametrize(
@@ -102,25 +85,17 @@ def finish(cls, like=JOB, seconds=0, seed=1, **overrides):
     ],
 )
 @needs_steady_blas
-def test_a_subclass_resumes_and_runs_as_its_parent_does_with_its_own_settings(cls, parent, k):
-    state, sittings = finish(cls)
+def test_a_subclass_runs_as_its_parent_does_with_its_own_settings(cls, parent, k):
+    state = finish(cls)
     settings = {"widths": (5,), "k": k, "max_gain": 1.0 if cls is WithInit else None}
     ours = replace(JOB, learner=parent, settings=settings).advance(None, 99)
-    assert sittings == 4
     for name in "loss", "recent", "step":
         assert_identical(state[name], ours[name][1:])
 
 
-@pytest.mark.parametrize(("cls", "expected"), [(Annealed, 4), (Counting, 1), (Plain, 1)])
-def test_a_run_is_cut_only_where_that_changes_nothing(cls, expected):
-    (cut, sittings), (whole, _) = finish(cls), finish(cls, seconds=99)
-    assert sittings == expected
-    assert_identical(cut["loss"], whole["loss"])
-
-
 def test_a_class_cannot_alter_the_targets_that_it_is_scored_on():
-    honest, _ = finish(Plain, answer="[0] * len(targets)")
-    cheat, _ = finish(Plain, answer="targets.fill(0) or targets")
+    honest = finish(Plain, answer="[0] * len(targets)")
+    cheat = finish(Plain, answer="targets.fill(0) or targets")
     assert_identical(cheat["loss"], honest["loss"])
     assert honest["loss"].min() > 0
 
@@ -128,30 +103,30 @@ def test_a_class_cannot_alter_the_targets_that_it_is_scored_on():
 @pytest.mark.parametrize(
     ("answer", "cause"),
     [
-        ("targets[:, None]", r"run returned shape \(30, 1\), not \(30,\)"),
-        ("0.0", r"run returned shape \(\), not \(30,\)"),
-        ("None", "run returned None"),
+        ("targets[:, None]", r"in run, by step 30: it returned shape \(30, 1\), not \(30,\)"),
+        ("0.0", r"it returned shape \(\), not \(30,\)"),
+        ("None", "it returned None"),
         ("['a'] * 30", "must hold real numbers"),
-        ("np.where(np.arange(30) == 7, np.nan, 0)", r"by step 30, predictions\[7\] is NaN"),
-        ("1 / 0", rf"in run, by step 30, it raised ZeroDivisionError.*\({Path(__file__).name}, l"),
-        ("np.random.default_rng(0).normal(scale=-1)", rf"ValueError.*\({Path(__file__).name}, l"),
-        ("__import__('sys').exit(0)", "raised SystemExit: 0"),
+        ("np.where(np.arange(30) == 7, np.nan, 0)", r"by step 30: predictions\[7\] is NaN"),
+        ("1 / 0", rf"(?s)in run, by step 30.*Traceback.*{Path(__file__).name}.*ZeroDivisionError"),
+        ("__import__('sys').exit(0)", "SystemExit: 0"),
     ],
 )
 def test_a_bad_answer_is_named(answer, cause):
-    with pytest.raises(OwnError, match=cause):
+    with pytest.raises(GuestError, match=cause):
         finish(Plain, answer=answer)
 
 
-def test_a_bad_init_and_a_missing_predict_are_named():
-    with pytest.raises(OwnError, match=r"in __init__, it raised TypeError.*rng"):
+def test_a_bad_init_is_named():
+    with pytest.raises(GuestError, match=r"(?s)failed in __init__.*TypeError.*rng"):
         finish(NoRng)
+
+
+def test_a_subclass_runs_on_the_ring():
     ring = replace(JOB, stream=TenStateRing, stream_settings={}, measure=ring_runs.snapshot)
-    with pytest.raises(OwnError, match="no predict method"):
-        finish(Plain, ring)
-    assert np.isfinite(finish(Same, ring)[0]["error"]).all()
+    assert np.isfinite(finish(Same, ring)["error"]).all()
 
 
 def test_a_class_that_looks_at_its_target_is_not_trained():
-    with pytest.raises(OwnError, match="looks at targets"):
+    with pytest.raises(GuestError, match="looks at targets"):
         finish(Plain, seed=0, answer="0.8 * targets")
