@@ -46,6 +46,13 @@ def test_the_projection_solves_the_primal_whatever_the_rows_lengths(rng, tasks):
     close(gem.project(g, rows * 10.0 ** rng.uniform(-6, 3, (tasks, 1))), nearest.x, 1e-7)
 
 
+@quickly
+@given(rngs, counts, st.sampled_from([1e-10, 1e-20, 1e-30]))
+def test_the_projection_of_a_vanishing_gradient_is_as_exact(rng, tasks, scale):
+    g, rows = rng.normal(size=12), rng.normal(size=(tasks, 12))
+    close(gem.project(scale * g, rows) / scale, gem.project(g, rows), 1e-8)
+
+
 def test_a_gradient_without_conflict_is_unchanged_even_with_a_margin():
     g = np.array([1.0, 0.0])
     assert np.array_equal(gem.project(g, np.array([[2.0, 1.0], [0.0, 1.0]]), margin=0.5), [1, 0])

@@ -27,8 +27,9 @@ from reference.beyond.gradient_rules import Descent
 from reference.beyond.lamp_world import RingWorld
 from reference.beyond.recurrent_oml import RecurrentOML
 from reference.beyond.rule_oml import RuleOML
+from reference.continual.baselines import FineTuning
 from reference.runtime import device
-from tests.peers import timed_numpy
+from tests.peers import timed_classifiers, timed_numpy
 
 THESIS, SMALL = {"n_inputs": 51, "widths": (400,) * 5}, {"n_inputs": 11, "widths": (64,) * 3}
 WINDOWS = {OML: 40, OnlineSGD: 200, RandomRLN: 40, ERRLN: 8, LwB: 20}
@@ -107,9 +108,13 @@ def check_agreement(run, pieces, expected, gradient):
     else:
         pairs.append((run(*pieces[1]), expected[1]))
     for theirs, ours in pairs:
-        error = abs(theirs - ours).max() / abs(ours).max()
-        if not error < TOLERANCE[ours.dtype.name] or theirs.dtype != ours.dtype:
-            raise ValueError(f"it disagrees: off by {error:.1e}, in {theirs.dtype}")
+        require_close(theirs, ours)
+
+
+def require_close(theirs, ours):
+    error = abs(theirs - ours).max() / abs(ours).max()
+    if not error < TOLERANCE[ours.dtype.name] or theirs.dtype != ours.dtype:
+        raise ValueError(f"it disagrees: off by {error:.1e}, in {theirs.dtype}")
 
 
 @contextmanager
@@ -143,6 +148,31 @@ def race(label, learner, peers, windows, turns, failures):
             if name != PRODUCTS:
                 check_agreement(run, pieces, expected, gradient)
             sides[name] = run
+    yield from timed(label, sides, take, windows, turns, failures)
+
+
+def classifier_race(n_inputs, widths, batch_size, batches, turns, failures):
+    """Rows of the table for a classifier. A window is one batch."""
+    label = f"FineTuning, {n_inputs} inputs, {len(widths)}×{widths[0]}, batches of {batch_size}"
+    settings = {"widths": widths, "batch_size": batch_size, "dtype": "float32", "rng": 0}
+    classifier, rng = partial(FineTuning, n_inputs, **settings), np.random.default_rng(0)
+
+    def take(batches):
+        labels = np.arange(batches * batch_size) % FineTuning.n_classes
+        return rng.random((len(labels), n_inputs), "float32"), labels
+
+    sides, task = {OURS: timed_classifiers.ours(classifier())}, take(3)
+    expected = sides[OURS](*task)
+    for name, peer in ("PyTorch", timed_classifiers.in_torch), ("JAX", timed_classifiers.in_jax):
+        with carrying_on(failures, f"{label}, {name}"):
+            learn = peer(classifier())
+            require_close(learn(*task), expected)
+            sides[name] = learn
+    yield from timed(label, sides, take, batches, turns, failures)
+
+
+def timed(label, sides, take, windows, turns, failures):
+    """Rows of the table, after each side has had its turns on what `take(windows)` gives."""
     times = {name: [] for name in sides}
     for turn in range(turns + 1):  # The first turn compiles and warms up.
         piece = take(windows)
@@ -170,6 +200,8 @@ def cpu_races():
     yield "OML, 5×400, float64", partial(build, OML, 1, "float64", **THESIS), fast | limit, 12
     bare = {"a bare loop over its kernels": timed_numpy.bare_loop}
     yield "OML, 3×64", partial(build, OML, 1, **SMALL, step_size=1e-3), single | bare | guard, 100
+    online_sgd = partial(build, OnlineSGD, 1, **THESIS)
+    yield "OnlineSGD, 5×400", online_sgd, libraries(OnlineSGD, gpu=False), 100
     for kind, windows in WINDOWS.items():
         gentle = {} if kind is OnlineSGD else {"step_size": 1e-4}
         learner = partial(build, kind, 10, **SMALL, **gentle)
@@ -198,8 +230,12 @@ def report(races, turns, failures):
     print("| work | side | ms a window | its time / ours [quartiles] |\n|---|---|---|---|")
     for label, learner, peers, windows in races:
         with carrying_on(failures, label):
-            for row in race(label, learner(), peers, windows, turns, failures):
-                print(f"| {' | '.join(row)} |", flush=True)
+            show(race(label, learner(), peers, windows, turns, failures))
+
+
+def show(rows):
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)
 
 
 def main(argv=None):
@@ -217,9 +253,11 @@ def main(argv=None):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # JAX has no setting for threads.
     threadpool_limits(1)
     print("BLAS:", *(f"{x['internal_api']} {x.get('architecture')}" for x in threadpool_info()))
-    report(
-        gpu_races() if args.gpu else cpu_races(), args.turns or (5 if args.gpu else 15), failures
-    )
+    turns = args.turns or (5 if args.gpu else 15)
+    report(gpu_races() if args.gpu else cpu_races(), turns, failures)
+    if not args.gpu:
+        show(classifier_race(784, (100, 100), 32, 200, turns, failures))  # The defaults.
+        show(classifier_race(784, (400, 400), 128, 30, turns, failures))  # Split MNIST's sizes.
     return f"These parts failed: {'; '.join(failures)}" if failures else 0
 
 

@@ -24,6 +24,11 @@ def test_the_timed_peers_agree_with_the_learner(kind):
     assert failures == [] and [row[1] for row in rows] == ["ours", *sides]
 
 
+def test_the_timed_classifiers_agree_with_ours():
+    rows = list(benchmark.classifier_race(12, (5, 4), 8, 2, 1, failures := []))
+    assert failures == [] and [row[1] for row in rows] == ["ours", "PyTorch", "JAX"]
+
+
 def test_a_side_that_disagrees_is_not_timed(capsys):
     learner, failures = benchmark.build(benchmark.OML, 1, **TINY), []
     rows = list(benchmark.race("tiny", learner, {"echo": lambda _: lambda s, y: y}, 1, 1, failures))

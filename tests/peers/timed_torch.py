@@ -75,11 +75,13 @@ class OML(Peer):
 
 class OnlineSGD(Peer):
     def __init__(self, start, device="cpu"):
-        super().__init__(start, device)
+        super().__init__(start, device, single=len(start.head) == 1)
         self.optimizer = self.adam([*self.weights, self.head.requires_grad_()])
 
     def window(self, states, targets, _):
-        errors = torch.linalg.vecdot(network(self.layers, states), self.head[:, None]) - targets
+        errors = (
+            torch.linalg.vecdot(network(self.layers, states), self.head.unsqueeze(-2)) - targets
+        )
         descend(self.optimizer, errors.square().sum() + self.start.l1 * self.head.abs().sum())
         return errors
 
