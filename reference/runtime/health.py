@@ -117,9 +117,10 @@ def _runs(chosen: Array) -> str:
 
 def _lowered(divisor: float, bare_rule: str) -> str:
     return (
-        f"so its step_size was divided by {divisor:.2g} until the window's end, and stays lowered "
-        f"by a factor of at most 4. For the thesis's bare rule, pass {bare_rule}. States far "
-        "larger than 1 are learned slowly: scale them, or use reference.estimators."
+        f"so its step_size was divided by {divisor:.2g} until the window's end. It will be "
+        "lowered again as needed, and each window's cuts can leave it up to 4 times lower. For "
+        f"the thesis's bare rule, pass {bare_rule}. States far larger than 1 are learned slowly: "
+        "scale them, or use reference.estimators."
     )
 
 

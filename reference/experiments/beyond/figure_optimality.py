@@ -82,7 +82,7 @@ def _caption(results: Results) -> str:
     names = results.ours
     keyed = [results.runs[name].settings["widths"] for name in names if name.startswith(BEST)]
     own, mixed = keyed[0] if keyed else results.common["widths"], 0 < len(keyed) < len(names)
-    wide = ", tuned outside Table 4.1" * (results.scale != "thesis")
+    wide = "" if results.scale == "thesis" else ", tuned outside Table 4.1"
     sentences = {
         sine.sizes(results, None if mixed else own): True,
         f"Dashed: the learners of Figure 4.3{wide}.": any(name in sine.METHODS for name in names),

@@ -14,7 +14,8 @@ STUDY = reporting.study("geoff", geoff.run, COMMON, METHODS, DEPARTURES, Scaled(
 
 
 def report(results: Results, page: Page) -> None:
-    steps, of_oml = results.common["steps"], ", or ReLUs with Adam for OML" * ("OML" in results)
+    steps = results.common["steps"]
+    of_oml = ", or ReLUs with Adam for OML" if "OML" in results else ""
     caption = (
         f"GEOFF's tasks A, B, C, A, B, C, of {steps:,} samples each. One hidden layer of "
         f"{results.common['width']} tanh units{of_oml}."

@@ -25,7 +25,8 @@ STUDY = reporting.study("sinusoid", sinusoids.run, COMMON, METHODS, DEPARTURES, 
 
 
 def report(results: Results, page: Page) -> None:
-    common, baseline = results.common, " Pre-training adapts at its best rate." * (PLAIN in results)
+    common = results.common
+    baseline = " Pre-training adapts at its best rate." if PLAIN in results else ""
     caption = (
         f"A {drawing.network(common['widths'])} MLP after {common['iterations']:,} outer steps "
         "(the paper: 70,000), each on 25 waves with 10 points to adapt on at a rate of "

@@ -40,7 +40,7 @@ def describe(data: Settings) -> str:
     if data["folder"] is None:
         return "scikit-learn's 8×8 digits"
     name = "MNIST" if data["digest"] == MNIST else f"the images in {Path(data['folder']).name}"
-    return name + f" (at most {data['per_class']} a class)" * bool(data["per_class"])
+    return f"{name} (at most {data['per_class']} a class)" if data["per_class"] else name
 
 
 def load(data: Settings) -> tuple[Labelled, Labelled]:

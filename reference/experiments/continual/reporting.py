@@ -64,7 +64,7 @@ def study(
         if "data" in common and results.common["data"]["digest"] not in PAPERS_IMAGES:
             found.append("images other than the paper's")
         ran, usual = results.seeds, results.at(seeds)
-        return Deviations(tuple(found), (f"{ran} of {usual} seeds",) * (ran < usual))
+        return Deviations(tuple(found), (f"{ran} of {usual} seeds",) if ran < usual else ())
 
     sizes = Scaled(1, seeds, seeds), Scaled(1, tuning_seeds, 1)
     methods = {x: replace(methods[x], colour=BASELINES.get(x.split("/")[-1], "")) for x in methods}
@@ -143,7 +143,7 @@ def table(page: Page, columns: Mapping[str, Values]) -> None:
     rows = []
     for method, runs in page.results.runs.items():
         diverged = np.sum(page.results[method].get("diverged", 0))
-        name = method + f" (runs that diverged, and score 0: {diverged})" * bool(diverged)
+        name = f"{method} (runs that diverged, and score 0: {diverged})" if diverged else method
         cells = [column.get(method, "a run diverged") for column in columns.values()]
         tuned = [f"{key}={np.squeeze(value):g}" for key, value in runs.tuned.get("", {}).items()]
         rows.append((name, *cells, ", ".join(tuned) or "nothing"))

@@ -37,14 +37,16 @@ def check(spec: str, build: Callable[[], Any], states: Array, targets: Array) ->
                 found = _predictions(build, states, (targets, changed)[i], start)
                 pair[i] = found[: cut + 1 - start]
             runs = np.concatenate([runs, pair], axis=1)
+            # How far all the runs of one kind lie above all those of the other.
             gaps = (runs.min(axis=1) - runs.max(axis=1)[::-1]).max(axis=0)
             if not (moved := gaps > ROUNDING * shift).any():
                 break
         else:
             raise GuestError(
-                f"{spec} looks at targets before it predicts them: prediction "
+                spec,
+                "looks at targets before it predicts them: prediction "
                 f"{start + moved.argmax()} of a test stream moves when the targets from {cut} on "
-                "change"
+                "change",
             )
 
 

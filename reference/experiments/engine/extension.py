@@ -33,12 +33,18 @@ def extending(task: Task) -> Task:
     now = replace(task, plan=of_kept).outline()
     old = replace(old, runs=kept)
     if difference := _difference(old, now):
-        raise ValueError(f"--extend: the runs in {file} differ from these in {difference}")
+        raise ValueError(
+            f"--extend: the runs in {file} differ from these in {difference}. To extend a figure "
+            "that went to a subfolder, give that as --out"
+        )
 
     seeds = {}
     for name in plan.methods:
-        done = kept[name].seeds if name in kept else 0
-        seeds[name] = range(done, max(done, plan.options.seeds or done or most))
+        if name in kept:  # It gains seeds only if more are asked for.
+            done = kept[name].seeds
+            seeds[name] = range(done, max(done, plan.options.seeds or 0))
+        else:
+            seeds[name] = range(plan.options.seeds or most)
     if any(seeds.values()):
         remarks = _remarks_on_code(old, now)
         for remark in remarks:
@@ -66,8 +72,8 @@ def _difference(old: Record, new: Record) -> str:
     pairs: dict[str, tuple[Any, Any]] = {"scale": (old.scale, new.scale)}
     pairs["swept values"] = list(old.sweep), list(new.sweep)
     pairs |= {key: (old.common.get(key), value) for key, value in new.common.items()}
-    if old.samples:
-        pairs["the stream's samples"] = old.samples, new.samples
+    if old.stream:
+        pairs["the stream's samples"] = old.samples or "not recorded", new.samples
     for name in (name for name in old.runs if name in new.runs):
         for key in "learner", "settings", "stream", "steps":
             pairs[f"{name}'s {key}"] = getattr(old.runs[name], key), getattr(new.runs[name], key)
@@ -114,7 +120,14 @@ def _joined_runs(old: Runs, new: Runs) -> Runs:
 def _joined_options(old: Record, new: Record) -> list[str]:
     """Each option once, with its latest value. `--seeds` is that of the record that has more."""
     larger = new if new.most_seeds() > old.most_seeds() else old
-    latest = {option.partition("=")[0]: option for option in (*old.options, *new.options)}
+    latest = {_subject(option): option for option in (*old.options, *new.options)}
     options = [option for option in latest.values() if flag_of(option) != "--seeds"]
     options += [option for option in larger.options if flag_of(option) == "--seeds"]
     return sorted(options, key=lambda option: FLAGS.index(flag_of(option)))
+
+
+def _subject(option: str) -> str:
+    """What a typed option gives a value to: its flag, one setting, or the place of one guest."""
+    return (
+        option.partition("=")[0] if flag_of(option) in ("--set", "--learner") else flag_of(option)
+    )

@@ -29,6 +29,13 @@ RATE = re.compile(r".*rate|lr|step_size")
 class GuestError(Exception):
     """A guest failed. If it raised an exception, the text holds the traceback."""
 
+    def __init__(self, spec: str, text: str) -> None:
+        super().__init__(spec, text)
+        self.spec, self.text = spec, text
+
+    def __str__(self) -> str:
+        return f"{self.spec} {self.text}"
+
 
 @dataclass(frozen=True)
 class GuestClass:
@@ -36,9 +43,10 @@ class GuestClass:
 
     folder: str
     spec: str  # MODULE:CLASS
-    code: str = ""  # A digest of its file.
+    code: str = ""  # A digest of the files that define it.
     parent: Any = None  # The nearest learner of ours that it derives from.
     name: str = field(default="", compare=False)  # In figures and tables.
+    typed: str = field(default="", compare=False)  # The spec, after its folder's name if elsewhere.
     accepts: frozenset[str] = field(default=frozenset(), compare=False)  # The settings it takes.
     inherits: frozenset[str] = field(default=frozenset(), compare=False)  # Those left to our study.
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict, compare=False)
@@ -53,7 +61,7 @@ def running(spec: str, when: str) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit):
-        raise GuestError(f"{spec} failed {when}.\n{traceback.format_exc().rstrip()}") from None
+        raise GuestError(spec, f"failed {when}.\n{traceback.format_exc().rstrip()}") from None
 
 
 def load(guest: GuestClass) -> Any:
@@ -81,7 +89,7 @@ def examined(guest: GuestClass, with_grid: bool = False) -> GuestClass:
     named, passed_on = _parameters(cls)
     return replace(
         guest,
-        code=_file_digest(guest),
+        code=_file_digest(guest, cls),
         parent=_parent(cls),
         accepts=frozenset((named.keys() | passed_on) - NOT_SETTINGS),
         inherits=frozenset(passed_on - declared(cls).keys() - NOT_SETTINGS),
@@ -110,9 +118,15 @@ def _imported(name: str) -> Any:
         raise  # The module is there, and imports something that is not.
 
 
-def _file_digest(guest: GuestClass) -> str:
-    file = getattr(sys.modules[guest.spec.partition(":")[0]], "__file__", None)
-    return job_names.digest(Path(file).read_bytes().hex()) if file else ""
+def _file_digest(guest: GuestClass, cls: Any) -> str:
+    """A digest of the module that was named, and of those that define the class and its bases."""
+    modules = [
+        guest.spec.partition(":")[0],
+        *(x.__module__ for x in getattr(cls, "__mro__", [cls])),
+    ]
+    theirs = [sys.modules.get(name) for name in modules if not name.startswith("reference.")]
+    files = [Path(file) for x in theirs if (file := getattr(x, "__file__", None))]
+    return job_names.digest(" ".join(file.read_bytes().hex() for file in files))
 
 
 def _parent(cls: Any) -> Any:

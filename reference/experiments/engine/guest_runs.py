@@ -59,13 +59,10 @@ def run(group: Sequence[Job]) -> list[State]:
     """The results of jobs that share one `GuestTraining`: that training itself, or probes of it."""
     training = jobs.training_of(group[0])
     assert isinstance(training, GuestTraining)
-    is_of_learner = isinstance(training.learner, GuestClass)
-    if is_of_learner and training.seeds == (0,) and isinstance(group[0], Training):
-        training.check_causality()
     with np.errstate(all=None if training.keep_learner else "ignore"):  # A trial may overflow.
         learner, stream = training.start()
         curves = training.curves(learner, stream, math.inf)
-    if not is_of_learner:
+    if not isinstance(training.learner, GuestClass):
         curves |= jobs.warned_at(learner)
     curves["progress"] = np.array(1.0)
     return [job.result(learner) if isinstance(job, Call) else curves for job in group]
@@ -101,7 +98,7 @@ class GuestLearner:
             if self.may_diverge and answer is not None:
                 answer = np.nan_to_num(to_host(answer), nan=float(np.finfo(np.float32).max))
         name, shape = ("features", (n, None)) if method == "features" else ("predictions", (n,))
-        return _checked(answer, name, shape, f"{self.spec} failed {when}")[None]
+        return _checked(answer, name, shape, self.spec, when)[None]
 
 
 class GuestStream:
@@ -123,12 +120,12 @@ class GuestStream:
         with running(self.spec, when):
             states, targets = instance.take(steps)
             length = max(len(states), len(targets))
-        failure = f"{self.spec} failed {when}"
         if length < steps:
             advice = f"If it has ended, give --steps {self.steps + length}"
-            raise AnswerError(f"{failure}: it returned {length} samples, not {steps}. {advice}")
-        states = _checked(states, "states", (steps, self.n_inputs), failure)
-        return states.copy(), _checked(targets, "targets", (steps,), failure).copy()
+            cause = f"it returned {length} samples, not {steps}. {advice}"
+            raise AnswerError(self.spec, f"failed {when}: {cause}")
+        states = _checked(states, "states", (steps, self.n_inputs), self.spec, when)
+        return states.copy(), _checked(targets, "targets", (steps,), self.spec, when).copy()
 
 
 def examined_stream(guest: GuestClass, steps: int, piece: int) -> GuestClass:
@@ -152,16 +149,16 @@ def examined_stream(guest: GuestClass, steps: int, piece: int) -> GuestClass:
     return replace(guest, code=code, samples=samples, ignores_rng=ignores_rng)
 
 
-def _checked(answer: Any, name: str, shape: tuple[int | None, ...], failure: str) -> Array:
+def _checked(answer: Any, name: str, shape: tuple[int | None, ...], spec: str, when: str) -> Array:
     """What a guest returned, as finite numbers of this shape. None in a shape fits any length."""
-    wanted = str(shape).replace("None", "d")
+    wanted, failed = str(shape).replace("None", "d"), f"failed {when}"
     if answer is None:
-        raise AnswerError(f"{failure}: it returned None, not {name} of shape {wanted}")
+        raise AnswerError(spec, f"{failed}: it returned None, not {name} of shape {wanted}")
     try:
         array = to_host(checks.finite_array(name, answer))
     except Exception as error:  # It may be any object.
-        raise AnswerError(f"{failure}: {error}") from None
+        raise AnswerError(spec, f"{failed}: {error}") from None
     fits = (size > 0 and n in (None, size) for n, size in zip(shape, array.shape, strict=True))
     if array.ndim != len(shape) or not all(fits):
-        raise AnswerError(f"{failure}: it returned shape {array.shape}, not {wanted}")
+        raise AnswerError(spec, f"{failed}: it returned shape {array.shape}, not {wanted}")
     return array

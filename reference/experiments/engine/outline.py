@@ -1,7 +1,6 @@
-"""A plan described as a record without arrays, and the options that a record was made with."""
+"""A plan's outline: the record that it will make, without the arrays."""
 
 import json
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,10 +12,9 @@ from reference.experiments.engine import job_names, tuning
 from reference.experiments.engine.catalog import Figure
 from reference.experiments.engine.guest_classes import GuestClass
 from reference.experiments.engine.jobs import Settings, Training
-from reference.experiments.engine.options import Options, literal
-from reference.experiments.engine.plan import Plan, typed
+from reference.experiments.engine.plan import Plan
 from reference.experiments.engine.record import Record, Runs
-from reference.experiments.study import Method, Online, Study
+from reference.experiments.study import Online
 
 
 def of(figure: Figure, plan: Plan, options: Sequence[str]) -> Record:
@@ -36,30 +34,6 @@ def of(figure: Figure, plan: Plan, options: Sequence[str]) -> Record:
         samples=plan.options.stream.samples if figure.stream and plan.options.stream else "",
         sweep=figure.sweep,
     )
-
-
-def completed(options: Options, old: Record, study: Study) -> Options:
-    """For `--extend`: the options that were given, and for all others those of the record."""
-    found: dict[str, Any] = {}
-    settings = {}
-    for flag, *values in map(shlex.split, old.options):
-        if flag in ("--steps", "--width"):
-            found[flag.removeprefix("--")] = int(values[0])
-        elif flag in ("--tune", "--no-tune"):
-            found["tune"] = flag == "--tune"
-        elif flag == "--set":
-            name, _, value = values[0].partition("=")
-            settings[name] = literal(value)
-        elif flag == "--data" and not options.data:
-            raise ValueError(f"--extend: {old.figure} was run with --data {values[0]}, so give it")
-    found = {name: value for name, value in found.items() if getattr(options, name) is None}
-    if not options.is_scale_given:
-        found["scale"] = old.scale
-    if not options.methods:
-        ours = [name for name, runs in old.runs.items() if not runs.is_guest]
-        found["methods"] = [typed(name, study.methods.get(name, Method())) for name in ours]
-        found["methods"] += [guest.name for guest in options.learners]
-    return replace(options, **found, settings={**settings, **options.settings})
 
 
 def _runs(plan: Plan, name: str) -> Runs:

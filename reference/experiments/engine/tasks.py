@@ -1,22 +1,24 @@
 """From the user's options to a task for each figure. A bad option is refused before any work."""
 
+import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from reference.experiments.engine import catalog, folders, guests, outline, record, sweep
 from reference.experiments.engine.catalog import Figure
 from reference.experiments.engine.console import say
 from reference.experiments.engine.guest_classes import GuestClass
 from reference.experiments.engine.jobs import Training
-from reference.experiments.engine.options import Options, flag_of
+from reference.experiments.engine.options import Options, flag_of, literal
 from reference.experiments.engine.plan import Plan, typed
 from reference.experiments.engine.record import Record
-from reference.experiments.study import Method
+from reference.experiments.study import Method, Study
 from reference.runtime.streams import TenStateRing
 
-WHOLE = ""
-"""In place of a search's name, it stands for the whole figure."""
+WHOLE = "the whole figure"
+"""What an option can change, beside a search."""
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,7 @@ class Task:
 
     figure: Figure
     plan: Plan
-    effects: Mapping[
-        str, set[str]
-    ]  # For each typed option, the searches that it changes, or WHOLE.
+    effects: Mapping[str, set[str]]  # From the function `effects`.
     earlier: Record | None = None
 
     def home(self) -> Path:
@@ -78,11 +78,35 @@ def _options_for(base: str, options: Options) -> Options:
     figure = _figure(base, options)
     file = record.path(folders.home(figure, options), figure.name)
     if options.extend and file.exists():
-        options = outline.completed(options, record.read(file), figure.module.STUDY)
+        options = _with_its_options(options, record.read(file), figure.module.STUDY)
     if figure.stream:
         stream = guests.examined_stream(figure.module.STUDY.problem, options)
         options = replace(options, stream=stream)
     return options
+
+
+def _with_its_options(options: Options, old: Record, study: Study) -> Options:
+    """For `--extend`: the options that were given, and for all others those of the record."""
+    found: dict[str, Any] = {}
+    settings = {}
+    for flag, *values in map(shlex.split, old.options):
+        if flag in ("--steps", "--width"):
+            found[flag.removeprefix("--")] = int(values[0])
+        elif flag in ("--tune", "--no-tune"):
+            found["tune"] = flag == "--tune"
+        elif flag == "--set":
+            name, _, value = values[0].partition("=")
+            settings[name] = literal(value)
+        elif flag == "--data" and not options.data:
+            raise ValueError(f"--extend: {old.figure} was run with --data {values[0]}, so give it")
+    found = {name: value for name, value in found.items() if getattr(options, name) is None}
+    if not options.is_scale_given:
+        found["scale"] = old.scale
+    if not options.methods:
+        ours = [name for name, runs in old.runs.items() if not runs.is_guest]
+        found["methods"] = [typed(name, study.methods.get(name, Method())) for name in ours]
+        found["methods"] += [guest.name for guest in options.learners]
+    return replace(options, **found, settings={**settings, **options.settings})
 
 
 def _figure(base: str, options: Options) -> Figure:
@@ -108,7 +132,10 @@ def _planned(base: str, options: Options) -> tuple[Figure, Plan]:
 
 
 def effects(base: str, options: Options) -> dict[str, set[str]]:
-    """For each typed option, what would have other jobs without it: searches, or the `WHOLE`."""
+    """For each typed option, what would have other jobs without it: searches, or the `WHOLE`.
+
+    One that changes nothing stays left out, or two that give the same value would hide each other.
+    """
 
     def work(options: Options) -> dict[str, object]:
         figure, plan = _planned(base, options)
@@ -117,12 +144,15 @@ def effects(base: str, options: Options) -> dict[str, set[str]]:
         return {**of_searches, WHOLE: (figure.name, plan.fingerprint(), due)}
 
     ours, found = work(options), {}
-    for option, others in options.each_left_out().items():
+    for option in options.each_left_out():
+        others = options.each_left_out()[option]
         try:
             theirs = work(others)
         except (ValueError, RuntimeError):  # Such as the default images, without scikit-learn.
             theirs = {}
         found[option] = {part for part in ours if ours[part] != theirs.get(part)}
+        if not found[option]:
+            options = others
     return found
 
 

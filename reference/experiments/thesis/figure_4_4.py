@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from reference.backend import Array
 from reference.experiments import drawing
-from reference.experiments.claims import FEWEST_RUNS, adapted, crossed_interval, summary
+from reference.experiments.claims import FEWEST_RUNS, Deviations, adapted, crossed_interval, summary
 from reference.experiments.engine.benchmark import NEW_METHOD
 from reference.experiments.engine.jobs import Settings, State
 from reference.experiments.engine.plan import FIRST_TUNING_SEED
@@ -28,7 +28,8 @@ MORE_RATES: Grid = {"rate": (3, 1, 0.3, 0.1, 3e-2, 1e-2, 3e-3, 1e-3, 3e-4, 1e-4,
 
 FINAL, LEARNING = "interference", "interference-learning"
 TITLES = {FINAL: "Tuned for the final error", LEARNING: "Tuned to learn (adapted)"}
-TO_LEARN = adapted("a head tuned to learn each function, with rates outside Table 4.2")
+TO_LEARN = adapted("a head tuned to learn each function")
+OUTSIDE = adapted("a rate outside Table 4.2")
 STAGES = {"fresh": "just after learning", "final": "at the end"}
 LITTLE = 0.2
 """A head forgets little if it loses less than this share of what it had learned."""
@@ -138,33 +139,46 @@ def draw(axes: Axes, errors: dict[str, Array], zero: float, colours: dict[str, s
     """Each function's error, from (networks, sets, F), and the error of predicting 0."""
     for name, error in errors.items():
         ids, colour = np.arange(1, error.shape[2] + 1), colours[name]
-        ends = crossed_interval(error) if len(error) >= FEWEST_RUNS else None
+        ends = None
+        if len(error) >= FEWEST_RUNS:
+            low, high = crossed_interval(error)
+            ends = np.maximum(low, 0), high  # No squared error is below 0.
         drawing.curve(axes, ids, error.mean(axis=(0, 1)), name, ends, color=colour, marker=".")
     drawing.level(axes, zero, "Predicting 0")
-    lines = (line for one in axes.get_shared_y_axes().get_siblings(axes) for line in one.lines)
-    axes.set_ylim(0, max(2 * zero, *(1.1 * np.max(line.get_ydata()) for line in lines)))
+    highest = max(one.dataLim.y1 for one in axes.get_shared_y_axes().get_siblings(axes))
+    axes.set_ylim(0, max(2 * zero, 1.05 * highest))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
 def _claim_forgetting(page: Page, tuning: str, errors: ByMethod[State]) -> None:
-    shares, under = errors.map(forgotten), [] if tuning == FINAL else [TO_LEARN]
+    shares = errors.map(forgotten)
     for name in page.results.ours:
+        own = _deviations(page.results, tuning, name)
+        of_both = own | _deviations(page.results, tuning, "OML")
         id = f"{tuning}-{name.lower()}"
         head = f"{TITLES[tuning].removesuffix(' (adapted)')}, a head on {name}'s features"
         if name == "OML":
             text = f"{head} loses under a fifth of what it learned (the share)"
-            page.claim(f"{id}-remembers", text, shares[name], *under, below=LITTLE)
+            page.claim(f"{id}-remembers", text, shares[name], own, below=LITTLE)
             continue
         text = f"{head} loses over a fifth of what it learned (the share)"
-        page.claim(f"{id}-forgets", text, shares[name], *under, above=LITTLE)
+        page.claim(f"{id}-forgets", text, shares[name], own, above=LITTLE)
         text = f"{head} loses a larger share than one on OML's (the difference)"
-        page.claim(f"{id}-forgets-more", text, shares.minus(name, "OML"), *under, above=0)
+        page.claim(f"{id}-forgets-more", text, shares.minus(name, "OML"), of_both, above=0)
         text = f"{head} ends with a higher error than one on OML's (the difference)"
-        page.claim(f"{id}-worse", text, _excess(errors, name), *under, above=0)
+        page.claim(f"{id}-worse", text, _excess(errors, name), of_both, above=0)
+
+
+def _deviations(results: Results, tuning: str, name: str) -> Deviations:
+    """How the head that this tuning chose for one method's features departs from the thesis."""
+    if tuning == FINAL or name not in results:
+        return Deviations()
+    is_listed = results.runs[name].tuned[tuning]["rate"] in TABLE_4_2["rate"]
+    return TO_LEARN if is_listed else TO_LEARN | OUTSIDE
 
 
 def _excess(errors: ByMethod[State], name: str) -> Array | None:
-    """Of its final error over OML's, (networks, sets)."""
+    """How much higher a method's final error is than OML's, (networks, sets)."""
     return errors.each("final").minus(name, "OML", lambda own, oml: (own - oml).mean(axis=1))
 
 

@@ -23,7 +23,7 @@ def report(results: Results, page: Page) -> None:
         "often as LwB proposes."
     )
     title = "Figure 6.1: Learning with Backtracking on ten states"
-    ring.panels(page, title, remark * ("Unverified" in results))
+    ring.panels(page, title, remark if "Unverified" in results else "")
     if "LwB" in results:
         curves = {name: results[name] for name in results.ours}
         page.claims += as_written.RING.judge(_claims, curves, results.deviations())

@@ -175,7 +175,8 @@ def withhold_unsettled(page: Page) -> None:
 
 def lengths(results: Results) -> str:
     """The steps and seeds, for a caption."""
-    return f"{drawing.count(results.common['steps'])} steps, {results.seeds_text()}"
+    steps = sorted({results.runs[name].steps for name in (*results.ours, *results.guests)})
+    return f"{' or '.join(map(drawing.count, steps))} steps, {results.seeds_text()}"
 
 
 def sizes(results: Results, widths: list[int] | None = None) -> str:

@@ -118,3 +118,19 @@ def test_runs_from_other_code_are_pooled_with_a_word_that_lasts(more, is_edited,
     assert (remark in capsys.readouterr().err) == is_edited
     assert command(tmp_path, "figure_4_3", "--redraw") == 0
     assert {remark in claim["shortfalls"] for claim in claims_in(tmp_path).values()} == {is_edited}
+
+
+def test_data_in_format_1_gains_a_seed_and_its_code_is_said_to_be_unknown(tmp_path, capsys):
+    assert command(tmp_path, "figure_4_3", "--steps", "250", "--methods", "OML,Random-RLN") == 0
+    file = record.path(tmp_path, "figure_4_3")
+    header = json.loads(file.read_bytes())
+    header |= {"version": 1, "faults": header.pop("remarks")}
+    for name in "remarks", "samples":
+        header.pop(name, None)
+    for runs in header["runs"].values():
+        del runs["code"]
+    file.write_text(json.dumps(header))
+    assert command(tmp_path, "figure_4_3", "--extend", "--seeds", "4") == 0
+    assert "whose code is unknown" in capsys.readouterr().err
+    (claim,) = claims_in(tmp_path).values()
+    assert claim["runs"] == 4 and "whose code is unknown" in claim["shortfalls"][-1]

@@ -25,6 +25,7 @@ TINY = ["--scale", "smoke", "--steps", "500", "--seeds", "1"]
         (["--steps", "500"], "smoke-steps-500"),
         (["--width", "4"], "smoke-steps-20000-width-4"),
         (["--set", "learning_rate=0.01"], "smoke-steps-20000-set-learning_rate=0.01"),
+        (["--width", "8", "--set", "widths=(8,8)"], "smoke-steps-20000-set-widths=-8-8"),
         (["--methods", "OML"], "smoke-steps-20000-methods-OML"),
     ],
 )

@@ -7,7 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from reference.experiments.cli import main
-from reference.experiments.engine import claims_file, guests
+from reference.experiments.engine import claims_file, guest_classes, guests
 from reference.experiments.engine.guest_classes import GuestClass
 from reference.experiments.engine.record import Record, Runs
 from reference.experiments.study import Results
@@ -138,6 +138,23 @@ def test_finished_seeds_are_kept_after_an_interruption_unless_the_file_changed(
     Path("mine.py").write_text(MINE + edit)
     assert main([*command, "--estimate"]) == main(command) == 0
     assert len(Path("begun.txt").read_text()) == 3 + again
+
+
+def test_an_edit_is_noticed_in_the_file_that_defines_a_class_though_another_was_named(in_process):
+    Path("second.py").write_text("from mine import Constant")
+    guest = GuestClass(str(Path.cwd()), "second:Constant")
+    before = guest_classes.examined(guest)
+    Path("mine.py").write_text(MINE + "EDITED = True")
+    assert guest_classes.examined(guest) != before
+
+
+def test_classes_of_one_name_from_two_folders_do_not_replace_each_other():
+    for folder in Path("v1"), Path("v2"):
+        folder.mkdir()
+        (folder / "mine.py").write_text(MINE)
+        own = ["--learner", f"{folder}/mine.py:Plain", "--methods", "Plain", "--seeds", "1"]
+        assert main(["figure_4_3", *own, *SMALL]) == 0
+    assert len(list(Path("out").glob("**/figure_4_3.png"))) == 2
 
 
 def test_extend_never_joins_the_seeds_of_a_class_from_before_and_after_an_edit(in_process):

@@ -200,15 +200,20 @@ def test_extending_takes_the_folders_options_and_refuses_other_samples(capsys):
     assert "the stream's samples" in capsys.readouterr().err
 
 
-def test_a_streams_data_from_42e2988_is_drawn_with_its_fault_and_can_be_extended():
+def test_a_streams_data_from_42e2988_is_drawn_with_its_fault_but_not_extended(capsys):
     shutil.copytree(STORED.with_name("run_42e2988"), "out")
     assert main(["figure_4_3", "--redraw", "--out", "out"]) == 0
     assert "mine:Broken is left out" in Path("out/claims.md").read_text("utf-8")
-    assert main(["--stream", "mine:Line", "--extend", "--seeds", "4", "--out", "out"]) == 0
-    found = record.read("out/data/figure_4_3_Line.json")
-    assert {name: runs.seeds for name, runs in found.runs.items()} == {"Random-RLN": 4, "Zero": 3}
-    assert found.runs["Zero"].learner == "mine:Zero"
-    assert "Random-RLN whose code is unknown" in Path("out/claims.md").read_text("utf-8")
+    assert record.read("out/data/figure_4_3_Line.json").runs["Zero"].learner == "mine:Zero"
+    assert main(["--stream", "mine:Line", "--extend", "--seeds", "4", "--out", "out"]) == 1
+    assert "the stream's samples: not recorded" in capsys.readouterr().err
+
+
+def test_a_class_that_looks_ahead_is_stopped_before_any_search(capsys):
+    Path("mine.py").write_text(MINE.replace("return predictions", "return targets"))
+    assert main(["--stream", "mine:Line", "--learner", "mine:LMS", *SMALL]) == 1
+    said = capsys.readouterr().err
+    assert "mine:LMS looks at targets" in said and "Tuning" not in said
 
 
 @pytest.mark.parametrize(
