@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 
 from reference.backend import Array
 from reference.experiments import drawing
@@ -38,6 +39,14 @@ METHODS = {
     "LwB": ring.LWB,
     "LwB-guarded": GUARDED_LWB,
 }
+SUMMARY = {
+    "By the thesis's rules": {"OML-k25": "OML", "LwB": "LwB"},
+    "With our guard against too large a step": {
+        "OML-guarded": "OML",
+        "LwB-guarded": "LwB, with resting heads",
+    },
+}
+"""The heading of each panel of the `summary`, and what it calls its methods."""
 LARGE = 1.0
 """A relapse is *large* if the error goes from near zero to this or more in one piece."""
 LEVELS = 0, NEAR_ZERO, 0.1, LARGE, np.inf
@@ -73,6 +82,26 @@ def report(results: Results, page: Page) -> None:
         _draw_shares(page, grid[1, 2], bare)
         deviations = ring.deviations_of(results, "OML-k25")
         page.claims += [claim.under(deviations) for claim in _overshoot_claims(bare)]
+
+
+def summary(results: Results, page: Page) -> None:
+    """Two panels, without the guard and with it, for a reader who has not seen the thesis."""
+    caption = f"{ring.sizes(results)} Pale: single runs. Dark: their median."
+    title = "Learning ten states that come round in a ring"
+    panels = page.panels(title, caption, 1, 2, size=(10, 4.6), sharey=True)
+    for axes, (heading, names) in zip(panels, SUMMARY.items(), strict=True):
+        for name in (name for name in names if name in results):
+            x, runs = ring.BENCHMARK.curve(results[name])
+            colour, staying = results.colour(name), outcomes.stays(results[name])
+            label = f"{names[name]}: {staying.sum()} of {len(staying)} runs stay near zero"
+            axes.plot(x, runs.T, color=to_rgba(colour, 0.1), linewidth=0.4)
+            axes.plot(x, np.median(runs, axis=0), color=colour, linewidth=1, label=label, zorder=3)
+        axes.axhline(NEAR_ZERO, color=drawing.BLACK, linestyle=":", label="Near zero", zorder=4)
+        axes.set(title=heading, yscale="log", ylim=(1e-12, ring.BLOWN_UP))
+        axes.set_xlim(0, results.common["steps"])
+        drawing.steps_axis(axes)
+        axes.legend(frameon=False, loc="lower left", fontsize=9)
+    panels[0].set_ylabel(ring.BENCHMARK.curve_name)
 
 
 def _guarded_claims(results: Results) -> list[Claim]:

@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from reference.backend import Array
-from reference.experiments import drawing
-from reference.experiments.claims import FEWEST_RUNS, Deviations, adapted, crossed_interval, summary
+from reference.experiments import claims, drawing
+from reference.experiments.claims import FEWEST_RUNS, Deviations, adapted, crossed_interval
 from reference.experiments.engine.benchmark import NEW_METHOD
 from reference.experiments.engine.jobs import Settings, State
 from reference.experiments.engine.plan import FIRST_TUNING_SEED
@@ -93,7 +93,7 @@ def report(results: Results, page: Page) -> None:
     page.table(("head", "features", *STAGES.values(), "share forgotten", "settings"), rows)
     page.notes.append(f"Predicting 0 has an error of {zero.mean():.3g}.")
     converged = results.probed("linear").each("error")
-    probed = [(name, summary(error, log=True)) for name, error in converged.items()]
+    probed = [(name, claims.summary(error, log=True)) for name, error in converged.items()]
     page.table(("features", "test error of a converged linear probe"), probed)
 
     for name in results.ours:
@@ -108,6 +108,21 @@ def report(results: Results, page: Page) -> None:
     text = "A converged linear probe does as well after the transform (the ratio of its errors)"
     ratio = converged.over("OML-Transformed", "OML")
     page.claim("probe-transformed-as-good", text, ratio, above=0.9, below=1.1, log=True)
+
+
+def summary(results: Results, page: Page) -> None:
+    """The one panel that the thesis shows, for a reader who has not seen it."""
+    errors = results.probed(FINAL)
+    caption = f"Features from {sine.sizes(results)} Bands are 95% t intervals."
+    title = "A new linear head learns the functions one after another, on frozen features"
+    axes = page.panels(title, caption, size=(9, 4.4))
+    finals = {f"{name}'s features": each["final"] for name, each in errors.items()}
+    colours = dict(zip(finals, map(results.colour, errors), strict=True))
+    draw(axes, finals, next(iter(errors.values()))["zero"].mean(), colours)
+    axes.set(
+        xlabel="Function, in the order learned", ylabel="Squared error after learning them all"
+    )
+    axes.legend(frameon=False, ncols=3, loc="upper center")
 
 
 def forgotten(errors: State) -> Array:
