@@ -12,6 +12,8 @@ from reference.crosscheck.answer_key import keys_of
 from reference.crosscheck.families import find
 
 SIZES = {"n_inputs": 2, "widths": (4, 5), "k": 3, "m": 2}
+SHARED = {"k", "m", "cuts", "step", "clip", "beta1", "beta2", "epsilon"}
+SHARED |= {"learning_rate", "learning_rates"}
 
 
 def small(operation):
@@ -66,6 +68,18 @@ def check_altered(change, dtype="float32", precision=None):
 
 def variant(operation, *slips):
     return np.errstate(all="ignore")(lambda x: find(operation).wrong(x, frozenset(slips)))
+
+
+def one_by_one(function, shared=SHARED):
+    """A candidate for many runs, from one for a single run."""
+
+    def candidate(x):
+        count = len(next(array for name, array in x.items() if name not in shared))
+        runs = ({n: a if n in shared else a[i] for n, a in x.items()} for i in range(count))
+        outputs = list(map(function, runs))
+        return {name: np.stack([each[name] for each in outputs]) for name in outputs[0]}
+
+    return candidate
 
 
 right_window = crosscheck.specification("window", dtype="float32")

@@ -7,25 +7,16 @@ import pytest
 from reference import crosscheck
 from reference.crosscheck.cli import main
 from reference.crosscheck.families import OF_THESIS
-from tests.crosscheck.support import first_order_window, right_window, small, variant
+from tests.crosscheck.support import (
+    SHARED,
+    first_order_window,
+    one_by_one,
+    right_window,
+    small,
+    variant,
+)
 
-SHARED = {"k", "m", "cuts", "step", "clip", "beta1", "beta2", "epsilon"}
-SHARED |= {"learning_rate", "learning_rates"}
 check_window = partial(crosscheck.check, operation="window", runs=3, **small("window"))
-
-
-def one_by_one(function, shared=SHARED):
-    """A candidate for many runs, from one for a single run."""
-
-    def candidate(x):
-        count = len(next(array for name, array in x.items() if name not in shared))
-        runs = ({n: a if n in shared else a[i] for n, a in x.items()} for i in range(count))
-        outputs = list(map(function, runs))
-        return {name: np.stack([each[name] for each in outputs]) for name in outputs[0]}
-
-    return candidate
-
-
 right = one_by_one(right_window)
 
 
