@@ -21,7 +21,7 @@ from reference.model import Arrays
 from reference.runtime import checks, device
 
 SIZES = 1, 0.3, 1, 3, 10
-"""Of each step's features and target. They vary, so as to reach both sides of a clip or a gate."""
+"""The size of each step's features and target. They vary, to reach both sides of a clip or gate."""
 LINE = -2, -1, 0, 1, 2
 """Where `step` is evaluated, in nudges from its arguments."""
 NUDGES = 1e-3, 1e-5, 1e-6
@@ -60,10 +60,12 @@ def examine(rule: Any, n: int, d: int, runs: int, xp: Any, modes: Sequence[str])
         for i, size in enumerate(SIZES):
             features, target = rng.uniform(0, 2 * size / d**0.5, (runs, d)), rng.random((runs, 1))
             inputs |= Sample(rng.normal(size=(runs, n)), features, size * target)._asdict()
-            (point := Point(rule, xp, inputs)).keep_contract()
+            point = Point(rule, xp, inputs)
+            point.keep_contract()
             if modes and i == 0:  # Later, the memory has seen these units alive.
                 found.append(point.dead_units())
-            slopes += point.slopes(modes, rng) if modes else []
+            if modes:
+                slopes += point.slopes(modes, rng)
             inputs |= {name: x for name, x in point.step().items() if name in inputs}
     except BreachError as breach:
         return Findings([("contract", False, str(breach))])
@@ -87,24 +89,24 @@ class Slope(NamedTuple):
 
     @property
     def name(self) -> str:
-        """Of the array that the method returned."""
+        """The method, and the array that it returned."""
         return f"{self.mode} of {self.source if self.mode == 'vjp' else self.result}"
 
     def share(self) -> float:
-        """Above 1 it is wrong. Beyond the edge of the rule's domain, nothing can be measured."""
+        """The error as a share of the room; or −1 outside the rule's domain, where none shows."""
         if not np.isfinite(self.room):
             return -1
         return np.nan_to_num(abs(self.claimed - self.measured) / self.room, nan=np.inf)
 
     def finding(self) -> Finding:
-        """It also fails if this, the worst of an array's slopes, could not be measured."""
+        """The finding on an array whose worst slope this is. An unmeasured slope fails too."""
         text = f"from {self.source} to {self.result} it gives {self.claimed:.6g}, "
         text += f"and finite differences {self.measured:.6g} ± {self.room:.1g}"
         return self.name, bool(0 <= self.share() <= 1), text
 
 
 def _that_matter(slopes: list[Slope]) -> list[Slope]:
-    """Those on a way from θ or r to a prediction. A count of steps, or a log, needs no gradient."""
+    """The slopes on a way from θ or r to a prediction. A count of steps needs no gradient."""
     links = {(x.source, x.result) for x in slopes if x.measured}
     moved, felt = {x.source for x in slopes if not x.source.startswith("memory.")}, {"prediction"}
     for _ in links:
@@ -142,10 +144,16 @@ class Point(NamedTuple):
         now, again = self.step(), self.step()  # A step may be random.
         if not _same(self.step(target=self.inputs["target"] + 1)["prediction"], now["prediction"]):
             raise BreachError("step's prediction depends on the target")
-        others = {name: np.concatenate([x[:1], x[1:] / 2]) for name, x in self.inputs.items()}
-        for name, x in self.step(**others).items():
-            if _same(again[name], now[name]) and not _same(x[0], now[name][0]):
-                raise BreachError(f"step mixes the runs: one run's {name} depends on the others")
+        repeatable = [name for name in now if _same(again[name], now[name])]
+        for run in range(len(self.inputs["target"])):
+            disturbed = self.step(
+                **{name: _others_changed(x, run) for name, x in self.inputs.items()}
+            )
+            for name in repeatable:
+                if not _same(disturbed[name][run], now[name][run]):
+                    raise BreachError(
+                        f"step mixes the runs: one run's {name} depends on the others"
+                    )
         self.pull(now)
 
     def dead_units(self) -> Finding:
@@ -244,6 +252,13 @@ def _leaves(value: Any, *path: str) -> Iterator[tuple[str, Any]]:
             yield from _leaves(item, *path, str(key))
     else:
         yield ".".join(path), value
+
+
+def _others_changed(array: Array, run: int) -> Array:
+    """A copy in which every other run has half of this run's values, in place of its own."""
+    changed = np.repeat(array[run : run + 1] / 2, len(array), axis=0)
+    changed[run] = array[run]
+    return changed
 
 
 def _alone(name: str, array: Array, like: Arrays) -> Arrays:

@@ -174,6 +174,20 @@ def test_a_breach_of_the_contract_is_named(rule, method, change, words):
     assert report.failed == ["contract"] and words in str(report)
 
 
+@pytest.mark.parametrize("source", range(3))
+@pytest.mark.parametrize("field", ["target", "features", "state"])
+def test_a_rule_in_which_any_run_reads_another_fails(source, field):
+    def leaks(out, _, memory, sample):
+        """Only the run after `source` reads it, and only its direction if it has one."""
+        values = getattr(sample, field)[source]
+        head = out.memory["head"].copy()
+        head[(source + 1) % 3] += values[0] / (np.linalg.norm(values) if len(values) > 1 else 1)
+        return out._replace(memory=out.memory | {"head": head})
+
+    report = check_rule(Changed(Descent(), "step", leaks), runs=3)
+    assert report.failed == ["contract"] and "step mixes the runs" in str(report)
+
+
 def test_a_rule_is_checked_on_its_own_device(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", strict_cupy.module)
     assert check_rule(KeyedKalman(2, 1), backend="cupy").passed
