@@ -1,4 +1,4 @@
-"""A report on properties that something should have. The checks of rules and streams share it."""
+"""A report on properties that something should have. Rules, streams and first weights get one."""
 
 from dataclasses import dataclass
 from typing import TypeAlias

@@ -17,21 +17,21 @@ from reference.crosscheck.files import Folder
 from reference.crosscheck.operation import Arrays, Candidate, Case, Operation
 from reference.crosscheck.precision import parse
 from reference.crosscheck.report import Report
+from reference.crosscheck.start import check_start
 from reference.crosscheck.streams import check_stream
 from reference.crosscheck.verdict import judge
 from reference.runtime import checks, device
 
 __all__ = [
     "MISTAKES", "OPERATIONS", "Report", "assert_matches", "cases", "check", "check_rule",
-    "check_stream", "compare", "expected", "export", "replay", "specification",
+    "check_start", "check_stream", "compare", "expected", "export", "replay", "specification",
 ]  # fmt: skip
 
 
 def expected(operation: str, inputs: Mapping[str, Any], **settings: Any) -> Arrays:
     """The specification's outputs for these inputs, in float64. It takes `conventions`, `runs`."""
     found = options.adapted(operation, **settings)
-    runs = found.split(options.own_case(found, inputs).inputs)
-    return found.join([found.answers(run) for run in runs])
+    return found.all_answers(options.own_case(found, inputs).inputs)
 
 
 def cases(operation: str, **settings: Any) -> list[Case]:
@@ -43,7 +43,7 @@ def check(candidate: Candidate, operation: str, **settings: Any) -> Report:
     """Compare `candidate`, from a dict of arrays to a dict of arrays, with the specification.
 
     precision: the format to judge by. The default is the coarsest dtype that it returns.
-    conventions: any of "log_rule", "no_bias", "mean_loss" and "inner_clip".
+    conventions: any of "log_rule", "no_bias", "mean_loss", "shared_l1" and "inner_clip".
     runs: gives a first axis of this length to each run's own inputs, and to every output.
     fixed: values, by name, that every case is to have.
     inputs: your own arrays, as the only case.
@@ -110,7 +110,8 @@ def _prepare(
         return operation, suite.cases(operation, seed, precision, sizes), precision
     if sizes:
         raise ValueError(f"inputs have their own sizes: leave out {', '.join(sizes)}")
-    suite.require_steps(operation.sizes((case := options.own_case(operation, inputs)).inputs))
+    case = options.own_case(operation, inputs)
+    suite.require_steps(operation.sizes(case.inputs))
     return operation, [case], precision
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 
 from reference.crosscheck import answer_key, guesses, options, suite
 from reference.crosscheck.answer_key import AnswerKey, largest
 from reference.crosscheck.guesses import Evidence, Guess, Trial
-from reference.crosscheck.operation import DECAY, GRADIENTS, OWN, SMALL, Case, Operation
+from reference.crosscheck.operation import DECAY, GRADIENTS, SMALL, Case, Operation
 from reference.crosscheck.precision import FORMATS, rank, rounded
 from reference.crosscheck.results import Result
 
@@ -39,12 +39,17 @@ def conventions(
     operation: Operation, cases: list[Case], passes: Callable[[AnswerKey], bool]
 ) -> list[Guess]:
     """The fewest further conventions under which these cases pass, if any."""
+    if all(passes(answer_key.measure(operation, case)) for case in cases):
+        return []  # They are a stream's prefix, and only the whole failed.
     unused = [x for x in options.conventions_of(operation) if x not in operation.conventions]
     if not any(np.any(case.inputs.get("bias_0")) for case in cases):  # Then it would only hide.
         unused = [name for name in unused if name != "no_bias"]
-    for extra in (c for size in (1, 2, 3) for c in combinations(unused, size)):
+    fewest_first = (combinations(unused, size) for size in range(1, len(unused) + 1))
+    for extra in chain.from_iterable(fewest_first):
         other = options.adapted(operation.name, operation.conventions + extra, operation.fixed)
         usable = [case for case in cases if not ("log_rule" in extra and 0 in case.inputs["l1"])]
+        if "shared_l1" in extra:
+            usable = [options.with_one_l1(case) for case in usable]
         if usable and all(passes(answer_key.measure(other, case)) for case in usable):
             meaning = " ".join(options.CONVENTIONS[name][1] for name in extra)
             names = list(other.conventions)
@@ -73,7 +78,7 @@ def sizes_to_fix(operation: Operation, crashed: list[Case], ran: list[Case]) -> 
 def unseen(operation: Operation, keys: list[AnswerKey], precision: str) -> list[Guess]:
     """What these cases, having passed, would not have shown."""
     coarse = rank(precision) > rank("float32")
-    if not keys or not (coarse or keys[0].case.name == OWN):
+    if not keys or not (coarse or keys[0].case.is_own):
         return []
     keys = [key for key in keys if key.case.size < SMALL] or keys[:2]
     doubled = [k.shares({name: 2 * x for name, x in k.expected.items()}, precision) for k in keys]
@@ -92,7 +97,9 @@ def unseen(operation: Operation, keys: list[AnswerKey], precision: str) -> list[
     if names := dict.fromkeys(slip.partition("/")[0] for slip in passing):
         hidden.append(f"some forms of {', '.join(names)}")
     note = f"In {precision}, these cases may hide: {'; '.join(hidden)}."
-    return [Guess(note=f"{note} {operation.coarse_pass * coarse}".strip())]
+    if coarse and operation.coarse_pass:
+        note += f" {operation.coarse_pass}"
+    return [Guess(note=note)]
 
 
 def _spoilt(operation: Operation, precision: str, key: AnswerKey, slip: str) -> set[str]:
@@ -111,7 +118,11 @@ def _closest(trial: Trial) -> list[Guess]:
     least = min((misfit for misfit, _ in slips), default=np.inf)
     others = []
     if least == np.inf or rank(trial.precision) > rank("float32"):
-        numeric = [*guesses.factors(trial), *guesses.built_in(trial)]
+        numeric = [
+            *guesses.scaled_outputs(trial),
+            *guesses.scaled_inputs(trial),
+            *guesses.built_in(trial),
+        ]
         others = [(trial.misfit(guess, room=RIGHT), guess) for guess in numeric]
     nearest = min((misfit for misfit, _ in others), default=np.inf) + guesses.SLACK
     if least > 2 * nearest:  # A name helps more than a number, so a slip wins when it is close.
@@ -172,11 +183,17 @@ def _is_rounding(trial: Trial, probe: Probe) -> bool:
 def _is_noise(trial: Trial, items: list[Evidence], probe: Probe) -> bool:
     """Rounding spares zeros, goes both ways, and changes wholly when the inputs change slightly."""
     operation, least = trial.operation, FORMATS[trial.precision].tolerance(1)
-    keys = [answer_key.measure(operation, suite.twin(operation, x.key.case)) for x in items]
-    twins = [(y := probe(key)) and Evidence(key, y.arrays) for key in keys]
-    right = [np.concatenate([*map(np.ravel, item.key.expected.values())]) for item in items]
-    rows = [(x.errors(), y.errors(), z) for x, y, z in zip(items, twins, right, strict=True) if y]
-    if not rows or (table := np.hstack(rows))[0, table[2] == 0].any():
+    rows = []
+    for item in items:
+        key = answer_key.measure(operation, suite.twin(operation, item.key.case))
+        if result := probe(key):
+            twin = Evidence(key, {name: result.arrays[name] for name in item.key.expected})
+            right = np.concatenate([*map(np.ravel, item.key.expected.values())])
+            rows.append((item.errors(), twin.errors(), right))
+    if not rows:
+        return False
+    table = np.hstack(rows)
+    if table[0, table[2] == 0].any():
         return False
     errors, moved, wanted = table[:, abs(table[0]) > least]
     lean = max(abs(np.sign(errors).sum()), abs(np.sign(errors * wanted).sum()))

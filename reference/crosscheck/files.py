@@ -17,7 +17,7 @@ import numpy as np
 
 from reference.backend import Array
 from reference.crosscheck import options, results
-from reference.crosscheck.operation import OWN, Arrays, Case, Operation
+from reference.crosscheck.operation import Arrays, Case, Operation
 from reference.crosscheck.precision import FORMATS, parse
 from reference.crosscheck.results import Fault, Result, Shape
 from reference.runtime import checks, npz
@@ -35,10 +35,11 @@ UNREADABLE = OSError, ValueError, OverflowError, NotImplementedError, zipfile.Ba
 def write(folder: Folder, operation: Operation, cases: list[Case], precision: str | None) -> None:
     """Fill a new or empty folder, or else leave it as it was. The manifest comes last."""
     root = Path(folder)
-    if (existed := root.exists()) and (not root.is_dir() or any(root.iterdir())):
+    existed = root.exists()
+    if existed and (not root.is_dir() or any(root.iterdir())):
         raise ValueError(f"{root} is not an empty folder; remove it, or choose another")
     _require_numbers(sum(case.size for case in cases))
-    plain = not (operation.conventions or operation.fixed or any(x.name == OWN for x in cases))
+    plain = not (operation.conventions or operation.fixed or any(case.is_own for case in cases))
     version = 3 if operation.runs else 1 if plain else 2
     header = {"format": FORMAT, "version": version, "operation": operation.name}
     header |= {name: getattr(operation, name) for name in OPTIONS[version]}
@@ -56,12 +57,14 @@ def write(folder: Folder, operation: Operation, cases: list[Case], precision: st
 def _write_case(root: Path, operation: Operation, case: Case) -> dict[str, Any]:
     """Write its arrays, and return its entry in the manifest."""
     entry: dict[str, Any] = {"name": case.name, "purpose": case.purpose, "coarsest": case.coarsest}
-    expected = operation.join([operation.answers(run) for run in operation.split(case.inputs)])
+    expected = operation.all_answers(case.inputs)
     for part, arrays in ("inputs", case.inputs), ("expected", expected):
-        (place := root / "cases" / case.name / part).mkdir(parents=True)
+        place = root / "cases" / case.name / part
+        place.mkdir(parents=True)
         for name, array in arrays.items():
+            path = place / f"{name}.npy"
             try:
-                np.save(path := place / f"{name}.npy", np.array(array, "<f8", order="C"))
+                np.save(path, np.array(array, "<f8", order="C"))
             except OSError as error:  # NumPy's own names no file.
                 raise OSError(error.errno, error.strerror or str(error), str(path)) from error
         entry[part] = {name: array.shape for name, array in arrays.items()}
@@ -104,7 +107,8 @@ def _parse(content: Any, root: Path) -> tuple[Operation, list[Case], str | None]
             raise ValueError(f"two cases are called {name}")
         listed = _field(entry, "inputs", dict)
         shapes = {_plain_name(x): tuple(map(int, _field(listed, x, list))) for x in listed}
-        _require_numbers(numbers := numbers + sum(abs(math.prod(x)) for x in shapes.values()))
+        numbers += sum(abs(math.prod(shape)) for shape in shapes.values())
+        _require_numbers(numbers)
         inputs = {k: _array(root / name / "inputs", k, v).reshape(v) for k, v in shapes.items()}
         coarsest = checks.choice("coarsest", _field(entry, "coarsest", str), FORMATS)
         cases[name] = Case(name, _field(entry, "purpose", str), operation.clean(inputs), coarsest)
@@ -131,7 +135,9 @@ def result(root: Path, case: Case, expected: Arrays) -> Result:
     folder, archive = root / case.name, root / f"{case.name}.npz"
     if archive.is_file() and _sizes(folder):
         raise Fault(f"both {archive} and {folder} hold results; remove one of them")
-    if not (names := _sizes(source := archive if archive.is_file() else folder)):
+    source = archive if archive.is_file() else folder
+    names = _sizes(source)
+    if not names:
         raise Fault(f"no results: there is no array in {archive}, and no .npy file in {folder}")
     arrays = {name: _array(source, name, x.shape) for name, x in expected.items() if name in names}
     return results.gather(dict.fromkeys(names) | arrays, case, expected)
@@ -139,7 +145,8 @@ def result(root: Path, case: Case, expected: Arrays) -> Result:
 
 def inputs(path: Path) -> Arrays:
     """A user's arrays, from a .npz file; or a Fault."""
-    if sum((sizes := _sizes(path)).values()) > MAX_INPUTS:
+    sizes = _sizes(path)
+    if sum(sizes.values()) > MAX_INPUTS:
         raise Fault(f"{path} holds more than the limit of {MAX_INPUTS:,} bytes")
     return {name: _array(path, name, None) for name in sizes}
 
@@ -172,7 +179,9 @@ def _sizes(source: Path) -> dict[str, int]:
 
 def _accept(name: str, wanted: Shape | None, shape: Shape, dtype: np.dtype[Any]) -> None:
     if dtype.kind not in "biuf":
-        hint = "; save bfloat16 as float32 and state the precision" * (dtype.str[1:] == "V2")
-        raise ValueError(f"its dtype is {dtype}, where real numbers are expected{hint}")
+        message = f"its dtype is {dtype}, where real numbers are expected"
+        if dtype.str[1:] == "V2":
+            message += "; save bfloat16 as float32 and state the precision"
+        raise ValueError(message)
     precision = dtype.name if dtype.name in FORMATS else None
     results.require_shape(name, shape, shape if wanted is None else wanted, precision)

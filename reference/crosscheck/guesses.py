@@ -1,34 +1,40 @@
 """Accounts of a failure that predict a candidate's outputs, and how well each does so."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from itertools import combinations
 from statistics import mode
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from reference.backend import Array
+from reference.crosscheck import least_squares
 from reference.crosscheck.answer_key import DECISIONS, AnswerKey, largest, times
 from reference.crosscheck.arrays import with_values
+from reference.crosscheck.least_squares import rms
 from reference.crosscheck.operation import DECAY, Arrays, Operation
 from reference.crosscheck.precision import FORMATS
+
+Family: TypeAlias = Callable[[float, Arrays], Arrays]
+"""Guesses that differ in one number. From that number and a case's inputs to the outputs."""
 
 SLACK = 0.004
 """Misfits that differ by less than this share of the tolerance are as good as equal."""
 USUAL_EPSILON = 1e-8
-"""PyTorch's and optax's. A search from a case's large ε would stop short of it."""
+"""The ε of PyTorch's and optax's Adam. A search from a case's large ε would stop short of it."""
 DECAYS = 1e-8, 1e-4, 1e-2
 """Where a search for weight decay starts: too weak to show, a usual choice, and AdamW's default."""
 FACTORS = 1, 0, -1, 1.125
-"""And for an input's factor: right, ignored, negated, and off 1, where a limit may have a kink."""
-ROUNDS, PROGRESS = 12, 0.9
-"""Near a true fit each round cuts the error many times over, so one that cuts little is final."""
-NUDGE = 1e-6
-"""For a slope: a share of the value, far above float64's rounding. A value of 0 counts as 1e-3."""
-ROUNDER = 1.2
-"""Noise blurs the best fit, so a shorter number wins if it leaves at most this times the error."""
+"""Where a search for a factor starts: right, ignored, negated, and off a limit's kink at 1."""
+RATIOS: dict[str, Callable[[np.float64], float]] = {
+    "n": float,
+    "1/n": np.reciprocal,
+    "n/(n − 1)": lambda n: n / (n - 1),
+}
+"""The factors that come from a wrong sum or mean over n things."""
+MOST_CONSTANTS = 4
+"""The most scalars that are tried together as built-in constants."""
 
 
 class Evidence(NamedTuple):
@@ -38,12 +44,15 @@ class Evidence(NamedTuple):
     arrays: Arrays
 
     def wrong(self, precision: str) -> list[str]:
+        """The outputs that are not within their tolerance."""
         return [name for name, x in self.key.shares(self.arrays, precision).items() if x > 1]
 
     def errors(self, wanted: Arrays | None = None) -> Array:
         """The outputs less those wanted, as one vector, in units of each array's scale."""
-        wanted, scales = wanted or self.key.expected, self.key.scales
-        parts = [np.ravel(x - wanted[n]) / (scales[n] or np.inf) for n, x in self.arrays.items()]
+        wanted, parts = wanted or self.key.expected, []
+        for name, array in self.arrays.items():
+            scale = self.key.scales[name]
+            parts.append(np.ravel((array - wanted[name]) / np.where(scale, scale, np.inf)))
         return np.concatenate(parts)
 
 
@@ -55,6 +64,13 @@ class Guess(NamedTuple):
     predict: Callable[[Arrays], Arrays] = dict  # From a case's inputs to the outputs.
 
 
+class Distance(NamedTuple):
+    """How far a candidate's outputs on a case are from a guess's, as shares of the tolerance."""
+
+    worst: float
+    typical: float
+
+
 class Trial(NamedTuple):
     """The cases on which guesses are put to the test."""
 
@@ -64,132 +80,159 @@ class Trial(NamedTuple):
     precision: str
 
     def misfit(self, guess: Guess, allowed: int = 0, room: float = 1) -> float:
-        """The typical share of the tolerance by which a guess is off; or infinity.
+        """The typical share of the tolerance by which a guess is off, or infinity if it is refuted.
 
-        In all but `allowed` failed cases, it must be off by at most `room` times the tolerance, and
-        `room` times a third of the error, or else a case that barely fails would fit any guess.
-        It may spoil no case that passed.
+        A guess must explain all but `allowed` of the failed cases, and every case that passed. To
+        explain a case, it must be off by at most `room` times the tolerance.
         """
-        misfits = []
-        for i, item in enumerate(self.failed + self.passed):
-            worst, typical = self._distance(item, guess)
-            passed, error = i >= len(self.failed), item.key.worst(item.arrays, self.precision)
-            missed = worst > room * (1 if passed else min(1, error / 3))
-            if missed and (passed or (allowed := allowed - 1) < 0):
+        distances, misses = [], 0
+        for item in self.failed:
+            distances.append(self._distance(item, guess))
+            # A case that barely fails would fit any guess, so two thirds of its error must go too.
+            error = item.key.worst(item.arrays, self.precision)
+            if distances[-1].worst > room * min(1, error / 3):
+                misses += 1
+            if misses > allowed:
                 return np.inf
-            misfits.append(min(typical, 1))
-        return float(np.mean(misfits))
+        for item in self.passed:
+            distances.append(self._distance(item, guess))
+            if distances[-1].worst > room:
+                return np.inf
+        return float(np.mean([min(distance.typical, 1) for distance in distances]))
 
-    def fit(self, family: Callable[[float, Arrays], Arrays], *starts: float) -> float:
-        """The shortest number at which a family is nearest in all failed cases, by Gauss–Newton."""
-        sizes = np.array([_rms(x.errors()) for x in self.failed])
+    def fit(self, family: Family, *starts: float) -> float:
+        """The number at which a family comes nearest to the outputs of the failed cases."""
+        sizes = np.array([rms(item.errors()) for item in self.failed])
         weights = np.fmin(1, np.median(sizes) / sizes)  # A case that blew up must not decide alone.
 
-        @cache
-        def errors(value: float) -> Array:
-            with suppress(ValueError):  # The value is out of the input's range.
-                each = [x.errors(family(value, x.key.case.inputs)) for x in self.failed]
-                return np.concatenate([w * x for w, x in zip(weights, each, strict=True)])
-            return np.inf * np.concatenate([x.errors() for x in self.failed])
+        def residuals(value: float) -> Array:
+            parts = []
+            for weight, item in zip(weights, self.failed, strict=True):
+                try:
+                    parts.append(weight * item.errors(family(value, item.key.case.inputs)))
+                except ValueError:  # The value is out of the input's range.
+                    parts.append(np.full_like(item.errors(), np.inf))
+            return np.concatenate(parts)
 
-        value = min(starts, key=lambda start: _rms(errors(start)))
-        for _ in range(ROUNDS):
-            now, nudge = errors(value), NUDGE * (abs(value) or 1e-3)
-            slope = (now - errors(value + nudge)) / nudge
-            better = value + slope @ now / (slope @ slope)
-            if not _rms(errors(better)) < PROGRESS * _rms(now):
-                break
-            value = better
-        enough = ROUNDER * _rms(errors(value)) + SLACK * FORMATS[self.precision].tolerance(1)
-        return next(x for n in range(1, 18) if _rms(errors(x := float(f"{value:.{n}g}"))) <= enough)
+        negligible = SLACK * float(FORMATS[self.precision].tolerance(1))
+        return least_squares.solve(residuals, starts, negligible)
 
-    def _distance(self, item: Evidence, guess: Guess) -> tuple[float, float]:
-        """The largest and the typical, as shares. A guess's outputs may be far larger, or NaN."""
-        shares, room = [], FORMATS[self.precision].tolerance
-        with suppress(ValueError):
+    def _distance(self, item: Evidence, guess: Guess) -> Distance:
+        try:
             predicted = guess.predict(item.key.case.inputs)
-            for name, wanted in item.key.expected.items():
-                finite = np.isfinite(predicted[name])
-                got = np.where(finite | np.isfinite(item.arrays[name]), item.arrays[name], 0)
-                other = np.where(finite, predicted[name], 0)
-                extra = room((name not in DECISIONS) * largest(other - wanted))
-                shares.append((got - other) / (item.key.tolerance(name, self.precision) + extra))
-            return max(map(largest, shares)), _rms(np.array([_rms(x) for x in shares]))
-        return np.inf, np.inf
+        except ValueError:  # The guess puts an input out of its range.
+            return Distance(np.inf, np.inf)
+        shares = [self._shares(item, name, predicted[name]) for name in item.key.expected]
+        return Distance(max(map(largest, shares)), rms(np.array([rms(x) for x in shares])))
+
+    def _shares(self, item: Evidence, name: str, predicted: Array) -> Array:
+        """One output less a guess's prediction of it, as shares of the tolerance."""
+        got = item.arrays[name]
+        # A guess that predicts an overflow is right wherever the candidate has one.
+        got = np.where(np.isfinite(predicted) | np.isfinite(got), got, 0)
+        predicted = np.where(np.isfinite(predicted), predicted, 0)
+        # A guess's outputs may be far larger than the right ones, and are then rounded more.
+        excess = 0 if name in DECISIONS else largest(predicted - item.key.expected[name])
+        rounding = FORMATS[self.precision].tolerance(excess)
+        return (got - predicted) / (item.key.tolerance(name, self.precision) + rounding)
 
 
 def slipped(operation: Operation, *slips: str) -> Guess:
+    """The guess that the candidate makes just these slips."""
     return Guess(slips, "", lambda inputs: operation.wrong(inputs, frozenset(slips)))
 
 
 def slips(trial: Trial) -> Iterator[Guess]:
-    """Each known slip. Weight decay takes the strength that fits."""
+    """A guess for each known slip. Weight decay takes the strength that fits."""
 
     def decayed(slip: str, strength: float, inputs: Arrays) -> Arrays:
         return trial.operation.wrong(inputs | {"decay": np.array(strength)}, frozenset([slip]))
 
     for slip in trial.operation.slips:
-        if not slip.startswith("weight_decay"):
+        mistake, _, form = slip.partition("/")
+        if mistake != "weight_decay":
             yield slipped(trial.operation, slip)
-        elif (strength := trial.fit(partial(decayed, slip), *DECAYS)) > 0:
-            note = f"The decay is {slip.partition('/')[2]}, with a strength of {strength}."
+            continue
+        strength = trial.fit(partial(decayed, slip), *DECAYS)
+        if strength > 0:
+            note = f"The decay is {form}, with a strength of {strength}."
             yield Guess((slip,), note, partial(decayed, slip, strength))
 
 
-def factors(trial: Trial) -> Iterator[Guess]:
-    """The wrong arrays times a number, or a ratio of a case's sizes; or an input times a number."""
+def scaled_outputs(trial: Trial) -> Iterator[Guess]:
+    """Guesses that the wrong outputs are the right ones times a constant, or one of `RATIOS`."""
     finite = [item for item in trial.failed if np.isfinite(item.errors()).all()]
     names = list(dict.fromkeys(name for item in finite for name in item.wrong(trial.precision)))
-    first, where = next(iter(trial.operation.contract)), f"It is in {', '.join(names)}."
+    first_input, where = next(iter(trial.operation.contract)), f"It is in {', '.join(names)}."
 
     def scaled(factor: float, inputs: Arrays) -> Arrays:
         right = trial.operation.answers(inputs)
         return {name: factor * x if name in names else x for name, x in right.items()}
 
-    def by_size(ratio: Callable[[np.float64], float], inputs: Arrays) -> Arrays:
-        return scaled(ratio(np.float64(len(inputs[first]))), inputs)
+    def scaled_by_length(ratio: Callable[[np.float64], float], inputs: Arrays) -> Arrays:
+        return scaled(ratio(np.float64(len(inputs[first_input]))), inputs)
 
-    if factor := trial.fit(scaled, 1, 0):
+    factor = trial.fit(scaled, 1, 0)
+    if factor != 0:
         yield Guess(("scaled",), f"The constant is {factor}. {where}", partial(scaled, factor))
-    for text, ratio in ("n", float), ("1/n", np.reciprocal), ("n/(n − 1)", lambda n: n / (n - 1)):
-        note = f"The constant is {text}, where n is the length of {first}. {where}"
-        yield Guess(("scaled",), note, partial(by_size, ratio))
-    kind = trial.operation.kind
-    for name in [x for x in trial.failed[0].key.case.inputs if not kind(x).whole]:
-        factor = trial.fit(family := partial(times, trial.operation, name), *FACTORS)
-        what = f"1 − {name}" if kind(name) == DECAY else name
+    for text, ratio in RATIOS.items():
+        note = f"The constant is {text}, where n is the length of {first_input}. {where}"
+        yield Guess(("scaled",), note, partial(scaled_by_length, ratio))
+
+
+def scaled_inputs(trial: Trial) -> Iterator[Guess]:
+    """For each input, the guess that the candidate multiplies it by the factor that fits."""
+    for name in trial.failed[0].key.case.inputs:
+        kind = trial.operation.kind(name)
+        if kind.whole:
+            continue
+        family = partial(times, trial.operation, name)
+        factor = trial.fit(family, *FACTORS)
+        what = f"1 − {name}" if kind == DECAY else name
         note = f"The outputs are those that {what} times {factor} would give."
         yield Guess((), note, partial(family, factor))
 
 
-def built_in(trial: Trial) -> Iterator[Guess]:
-    """The fewest scalars that act as constants: one at any value, or several at their commonest.
-
-    A constant is told from a factor by two values at which it fails, or by one at which it passes.
-    """
-
-    def constant(names: Sequence[str], value: float, inputs: Arrays) -> Arrays:
-        return trial.operation.answers(with_values(inputs, values | {names[0]: value}))
-
-    def seen(name: str, items: list[Evidence]) -> list[float]:
-        return [float(str(np.float32(item.key.case.inputs[name].item(0)))) for item in items]
-
+def built_in(trial: Trial) -> list[Guess]:
+    """The guess, if one fits, that the candidate has constants in place of the fewest scalars."""
     items = trial.failed + trial.passed
-    varied = [name for name in trial.operation.scalars if len(set(seen(name, items))) > 1]
-    for names in (c for size in (1, 2, 3, 4) for c in combinations(varied, size)):
-        values, name = {x: mode(seen(x, items)) for x in names}, names[0]
-        family, starts = partial(constant, names), {*seen(name, items), USUAL_EPSILON}
-        starts.add(trial._replace(failed=trial.failed[:1]).fit(family, *starts))
-        values[name] = trial.fit(family, *starts)
-        fixed = {**trial.operation.fixed, **values}
-        flag = ",".join(f"{x}={value}" for x, value in fixed.items())
-        note = f"The outputs fit built-in values. Pass fixed={fixed}, or --fixed {flag}."
-        guess = Guess((), note, partial(constant, names, values[name]))
-        told = len(set(seen(name, trial.failed))) > 1 or values[name] in seen(name, trial.passed)
-        if told and trial.misfit(guess) < np.inf:
-            yield guess
-            return
+    varied = [name for name in trial.operation.scalars if len(set(_values(name, items))) > 1]
+    for count in range(1, MOST_CONSTANTS + 1):
+        for names in combinations(varied, count):
+            constants = _fit_constants(trial, names)
+            guess = _with_constants(trial.operation, constants)
+            is_no_factor = _is_no_factor(trial, names[0], constants[names[0]])
+            if is_no_factor and trial.misfit(guess) < np.inf:
+                return [guess]
+    return []
 
 
-def _rms(array: Array) -> float:
-    return largest(np.mean(array**2)) ** 0.5
+def _fit_constants(trial: Trial, names: Sequence[str]) -> dict[str, float]:
+    """The first of these scalars gets the value that fits, and the others their commonest."""
+    items, fitted = trial.failed + trial.passed, names[0]
+    commonest = {name: mode(_values(name, items)) for name in names}
+
+    def family(value: float, inputs: Arrays) -> Arrays:
+        return trial.operation.answers(with_values(inputs, commonest | {fitted: value}))
+
+    starts = {*_values(fitted, items), USUAL_EPSILON}
+    smallest_case = trial._replace(failed=trial.failed[:1])  # A search on it strays least.
+    starts.add(smallest_case.fit(family, *starts))
+    return commonest | {fitted: trial.fit(family, *starts)}
+
+
+def _with_constants(operation: Operation, constants: dict[str, float]) -> Guess:
+    fixed = {**operation.fixed, **constants}
+    flag = ",".join(f"{name}={value}" for name, value in fixed.items())
+    note = f"The outputs fit built-in values. Pass fixed={fixed}, or --fixed {flag}."
+    return Guess((), note, lambda inputs: operation.answers(with_values(inputs, constants)))
+
+
+def _is_no_factor(trial: Trial, name: str, constant: float) -> bool:
+    """Whether the cases tell a constant from a factor: two values fail, or the constant passes."""
+    return len(set(_values(name, trial.failed))) > 1 or constant in _values(name, trial.passed)
+
+
+def _values(name: str, items: list[Evidence]) -> list[float]:
+    """A scalar's value in each case, as the short decimal that was rounded to float32."""
+    return [float(str(np.float32(item.key.case.inputs[name].item(0)))) for item in items]

@@ -96,12 +96,15 @@ def margins_of_states(layers: Sequence[mlp.Layer], states: Array) -> Array:
     return np.min([np.full(len(states), np.inf), *margins], axis=0)
 
 
-def rule(features: Array, steps: int, gain: float, rng: Generator) -> pln.Rule:
+def rule(recipe: Recipe, features: Array, steps: int, gain: float, rng: Generator) -> pln.Rule:
     """γ with Σγᵢrᵢ² up to about `gain`, and ω that shrinks the head by up to half in `steps`."""
     d = features.shape[-1]
     step_size = gain / (features**2).sum(axis=-1).max()
     l1 = 0.5 * head_size(d) / (step_size * max(steps, 3))
-    return pln.Rule(step_size * abs(near_one(rng, d)), l1 * abs(near_one(rng, d)))
+    step_sizes, strengths = step_size * abs(near_one(rng, d)), l1 * abs(near_one(rng, d))
+    if "shared_l1" in recipe.values:
+        strengths[:] = strengths[0]
+    return pln.Rule(step_sizes, strengths)
 
 
 def head_size(d: int) -> float:

@@ -20,7 +20,7 @@ SMALL = 10_000
 """Up to this many numbers, a case costs little more than the calls that it takes."""
 MAX_STEPS = 2_000
 OWN = "own_inputs"
-"""The name of the case that holds a user's arrays."""
+"""How the name of a case that holds a user's arrays begins."""
 GRADIENTS = ("grad", "fisher")
 """How the names of outputs that come from a backward pass begin."""
 
@@ -38,6 +38,11 @@ class Input:
 
     def within(self, interval: str) -> "Input":
         return replace(self, interval=interval)
+
+    @property
+    def streamed(self) -> bool:
+        """Whether its first axis grows with the length of a whole learner's stream."""
+        return self.axes.partition(" ")[0] in ("T", "cycles", "windows")
 
 
 Contract: TypeAlias = dict[str, str | Input]
@@ -63,6 +68,11 @@ class Case:
     def size(self) -> int:
         return sum(array.size for array in self.inputs.values())
 
+    @property
+    def is_own(self) -> bool:
+        """Whether it holds a user's arrays, which were not drawn to keep away from kinks."""
+        return self.name.startswith(OWN)
+
 
 @dataclass(frozen=True)
 class Operation:
@@ -76,6 +86,8 @@ class Operation:
     recipes: Sequence[Recipe]
     slips: Sequence[str]
     stepwise: tuple[str, ...] = ()  # Outputs whose first axis is time.
+    backward: bool = False  # Whether those are computed from the last step to the first.
+    idle: Callable[["Operation", Arrays], Arrays] | None = None  # The outputs if no gradient acted.
     overflows: str = ""  # The usual causes of NaN.
     coarse_pass: str = ""  # What to say of a pass in a format coarser than float32.
     symptoms: Callable[[Any], list[Any]] = lambda trial: []  # Guesses that no variant imitates.
@@ -88,6 +100,10 @@ class Operation:
         """Of an input. Layers and outputs are plain arrays of a run's own."""
         entry = self.contract.get(name, "")
         return Input(entry) if isinstance(entry, str) else entry
+
+    def is_own_stream(self, case: Case) -> bool:
+        """Whether a case holds a user's stream for a whole learner. It may have any length."""
+        return case.is_own and self.kind("states").streamed
 
     @property
     def scalars(self) -> list[str]:
@@ -113,6 +129,10 @@ class Operation:
                 checks.number(name, end, kind.interval)
         return {name: np.asarray(x, np.float64) for name, x in self.compute(inputs).items()}
 
+    def all_answers(self, inputs: Arrays) -> Arrays:
+        """`answers`, for all of a case's runs."""
+        return self.join([self.answers(run) for run in self.split(inputs)])
+
     def split(self, arrays: Arrays) -> list[Arrays]:
         """Each run's inputs or outputs."""
         if self.runs is None:
@@ -129,16 +149,20 @@ class Operation:
         """A user's inputs as float64 arrays, or an error that says how they break the contract."""
         if not isinstance(inputs, Mapping):
             raise TypeError(f"inputs must be a dict of arrays, not {type(inputs).__name__}")
-        if set(inputs) != set(contract := self._axes(inputs)):
+        contract = self._axes(inputs)
+        if set(inputs) != set(contract):
             missing = [name for name in contract if name not in inputs]
             unknown = [name for name in inputs if name not in contract]
             raise ValueError(f"inputs of {self.name}: missing {missing}, unknown {unknown}")
         arrays = {name: to_host(checks.finite_array(name, inputs[name])) for name in contract}
         lengths = self.sizes(arrays)
         for name, axes in contract.items():
-            if (shape := arrays[name].shape) != (wanted := tuple(lengths.get(x, x) for x in axes)):
-                hint = "; a weight is (fan_in, fan_out), not (out, in)" * name.startswith("weight")
-                raise ValueError(f"{name} must have shape {wanted}, not {shape}{hint}")
+            shape, wanted = arrays[name].shape, tuple(lengths.get(x, x) for x in axes)
+            if shape != wanted:
+                message = f"{name} must have shape {wanted}, not {shape}"
+                if name.startswith("weight"):
+                    message += "; a weight is (fan_in, fan_out), not (out, in)"
+                raise ValueError(message)
             if 0 in shape and not self.kind(name).exact:
                 raise ValueError(f"{name} is empty")
         return arrays
@@ -159,7 +183,9 @@ class Operation:
         n_layers, contract = max(1, count_layers(inputs)), {}
         sizes = ["n", *(f"width_{i}" for i in range(n_layers - 1)), "d"]
         for name in self.contract:
-            axes = "runs " * bool(self.runs and self.kind(name).own) + self.kind(name).axes
+            axes = self.kind(name).axes
+            if self.runs and self.kind(name).own:
+                axes = f"runs {axes}"
             for i in range(n_layers if "{i}" in name else 1):
                 spelled = axes.replace("fan_in", sizes[i]).replace("fan_out", sizes[i + 1])
                 contract[name.format(i=i)] = spelled.split()

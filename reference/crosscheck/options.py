@@ -21,6 +21,7 @@ CONVENTIONS = {
     "log_rule": ({"step_size"}, "The gradients are those of log γ and log ω."),
     "no_bias": ({"bias_{i}"}, "The outputs are those of a network without biases."),
     "mean_loss": ({"states", "step_size"}, "The loss is a mean over the window."),
+    "shared_l1": ({"step_size"}, "One ω serves all features."),
     "inner_clip": ({"trajectory_inputs"}, "Each entry of the inner gradient is clipped to ±10."),
 }
 """For each convention, the inputs that an operation must have for it to apply, and its meaning."""
@@ -36,7 +37,8 @@ def adapted(
     """The operation of this name, whose answers, variants and cases follow these options."""
     operation = families.find(name)
     chosen = [conventions] if isinstance(conventions, str) else list(conventions or ())
-    if not isinstance(fixed := {} if fixed is None else fixed, Mapping):
+    fixed = {} if fixed is None else fixed
+    if not isinstance(fixed, Mapping):
         raise TypeError(f"fixed must be a dict of numbers, not {fixed!r}")
     vectors = [x for x in operation.contract if operation.kind(x).fixable]
     for what, given, known in (
@@ -80,7 +82,18 @@ def breach(operation: Operation, inputs: Arrays) -> str | None:
             return f"{name} must be zero under the convention no_bias"
         if "log_rule" in operation.conventions and name in ("step_size", "l1") and x.min() <= 0:
             return f"{name} must be above 0 under the convention log_rule"
+        if "shared_l1" in operation.conventions and name == "l1" and np.ptp(x, axis=-1).any():
+            return "l1 must have equal entries under the convention shared_l1"
     return None
+
+
+def with_one_l1(case: Case) -> Case:
+    """One run's case, changed if need be to suit `shared_l1`. Every ω becomes the first."""
+    l1 = case.inputs["l1"]
+    if not np.ptp(l1):
+        return case
+    inputs = case.inputs | {"l1": np.full_like(l1, l1[0])}
+    return replace(case, name=f"{case.name}_one_l1", inputs=inputs)
 
 
 def own_case(operation: Operation, inputs: Any) -> Case:
@@ -103,10 +116,17 @@ def _under(
     """An operation's outputs, or a variant's, under these conventions."""
     unbiased = "no_bias" in conventions
     given = {name: 0 * x if unbiased and "bias" in name else x for name, x in inputs.items()}
+    if "shared_l1" in conventions:  # A probe may have moved the entries apart.
+        given["l1"] = 0 * given["l1"] + given["l1"][0]
     outputs = function(given | dict.fromkeys(conventions, np.ones(())), *slips)
     for name, x in outputs.items():
         if "log_rule" in conventions and name in ("grad_step_size", "grad_l1"):
-            outputs[name] = x = x * inputs[name.removeprefix("grad_")]
+            x = x * given[name.removeprefix("grad_")]
         if "mean_loss" in conventions and name.startswith(("loss", "grad_")):
-            outputs[name] = x / len(inputs["targets"])
+            x = x / len(inputs["targets"])
+        if "shared_l1" in conventions and name == "grad_l1":
+            x = x.sum()
+        if "shared_l1" in conventions and name == "next_l1":
+            x = x[0]
+        outputs[name] = x
     return {name: x for name, x in outputs.items() if not (unbiased and "bias" in name)}

@@ -21,7 +21,7 @@ class Format(NamedTuple):
         """u, the largest relative error of one rounding."""
         return 2.0**-self.bits
 
-    def tolerance(self, scale: float) -> float:
+    def tolerance(self, scale: Array | float) -> Array | float:
         """The largest error that passes in an array of this scale."""
         return self.safety * self.unit * scale + self.floor
 

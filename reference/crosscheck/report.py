@@ -29,8 +29,8 @@ class Failure:
     message: str
     array: str | None = None
     step: int | None = None  # The first that is wrong, from 0, if the array has steps.
-    index: tuple[int, ...] | None = None  # Of the array's largest error.
-    share: float | None = None  # That error, as a share of the tolerance.
+    index: tuple[int, ...] | None = None  # Of the error that is the largest share of its tolerance.
+    share: float | None = None  # That share.
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,7 +89,7 @@ class Report:
         if not failed + passed:
             verdict = "FAILED: nothing was checked, for there are no suitable"
         source = "as stated" if self._stated else "the coarsest dtype returned"
-        if any(row.case == OWN and row.status == "skipped" for row in self.rows):
+        if not failed + passed and any(row.case.startswith(OWN) for row in self.rows):
             verdict = "no verdict on these"
         given = [*self.conventions, *(f"{name}={x}" for name, x in self._fixed)]
         given += [f"runs={self.runs}"] if self.runs else []
@@ -108,7 +108,8 @@ class Report:
         lines = []
         if any(row.status == "skipped" and row.share is None for row in self.rows):
             why = f"are too long or too near a kink for {self.precision}"
-            why += ", or do not suit the options" * bool(self.conventions or self._fixed)
+            if self.conventions or self._fixed:
+                why += ", or do not suit the options"
             lines += ["", f"Skipped cases {why}."]
         if self.failure:
             lines += ["", f"Smallest failing case: {self.failure.case}\n  {self.failure.message}"]

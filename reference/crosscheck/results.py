@@ -105,7 +105,7 @@ def _misnamed(names: Collection[str], case: Case, expected: Arrays) -> tuple[str
     likeness, extra, real = max(((_likeness(*x), *x) for x in pairs), default=(0, "", ""))
     question = f"is {extra!r} a misspelling of {real!r}?"
     if missing:
-        hint = f"; {question}" * (likeness >= 0.6)
+        hint = f"; {question}" if likeness >= 0.6 else ""
         return f"missing output: {', '.join(missing)}{hint}", missing[0]
     return (f"{question} If not, rename it or leave it out", real) if likeness >= NEAR else None
 
@@ -121,8 +121,11 @@ def require_shape(name: str, shape: Shape, wanted: Shape, precision: str | None)
     """Raise a Fault unless the shape is right. A scalar may have shape (1,)."""
     if shape != wanted and (shape, wanted) != ((1,), ()):
         turned = "weight" in name and shape == (*wanted[:-2], wanted[-1], wanted[-2])
-        hint = ": that is PyTorch's (out, in) layout" * turned
-        message = f"{name} has shape {shape}, where {wanted} is expected{hint}"
+        message = f"{name} has shape {shape}, where {wanted} is expected"
+        if turned:
+            message += ": that is PyTorch's (out, in) layout"
+        if name.endswith("_l1") and shape in (wanted[:-1], (1,)):
+            message += ": if one ω serves all features, use the convention shared_l1"
         raise Fault(message, name, precision, "transposed_weights" if turned else None)
 
 

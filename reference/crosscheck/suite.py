@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from reference import mlp
-from reference.crosscheck.answer_key import measure, visibility
+from reference.crosscheck.answer_key import largest, measure, visibility
 from reference.crosscheck.arrays import with_values
 from reference.crosscheck.operation import MAX_STEPS, SMALL, Case, Operation
 from reference.crosscheck.precision import FORMATS, rank, rounded
@@ -111,7 +111,8 @@ def draw(operation: Operation, recipe: Recipe, seed: int, precision: str | None)
             continue
         if coarsest == recipe.coarsest and (shown >= VISIBLE or recipe.run):
             return case
-        if (merit := (min(margin, FORMATS[recipe.coarsest].margin), shown)) > best_merit:
+        merit = min(margin, FORMATS[recipe.coarsest].margin), shown
+        if merit > best_merit:
             best, best_merit = case, merit
     return best
 
@@ -122,7 +123,7 @@ def _shown(operation: Operation, recipe: Recipe, case: Case) -> float:
         return VISIBLE
     with suppress(ValueError):
         key = measure(operation, case)
-        if max(key.scales.values()) < 1e3:
+        if max(map(largest, key.scales.values())) < 1e3:
             return min(visibility(operation, key, x, case.coarsest) for x in recipe.shows)
     return 0
 

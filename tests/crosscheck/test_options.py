@@ -1,14 +1,16 @@
 import json
+import warnings
 from functools import partial
 
 import numpy as np
 import pytest
 
-from reference import crosscheck
+from reference import OML, crosscheck
 from reference.crosscheck.cli import main
 from tests.crosscheck.support import (
     altered,
     first_order_window,
+    one_by_one,
     right_window,
     small,
     small_cases,
@@ -79,6 +81,71 @@ def test_a_learners_variants_follow_its_conventions(operation):
     for name, wanted in crosscheck.expected(operation, inputs, conventions=ALL).items():
         np.testing.assert_allclose(got[name], wanted, 1e-9, equal_nan=False)
     assert not np.allclose(got["next_l1"], plain["next_l1"], 1e-7)
+
+
+def one_l1(candidate, pick=lambda l1: l1[0]):
+    """`window` with a scalar ω, from a candidate that has one for each feature."""
+
+    def shared(x):
+        out = candidate(x | {"l1": np.full_like(x["l1"], pick(x["l1"]))})
+        return out | {"grad_l1": out["grad_l1"].sum()}
+
+    return shared
+
+
+@pytest.mark.parametrize("pick", [lambda l1: l1[0], np.mean])
+@pytest.mark.parametrize("others", [[], ALL])
+def test_one_l1_for_all_features_is_suggested_and_then_passes(pick, others):
+    candidate, conventions = one_l1(following(*others), pick), [*others, "shared_l1"]
+    assert f"conventions={conventions}" in str(check_window(candidate))
+    assert check_window(candidate, conventions=conventions).passed
+
+
+def test_under_shared_l1_a_vector_a_mean_and_a_slip_all_fail():
+    def averaged(x):
+        return right_window(x) | {"grad_l1": right_window(x)["grad_l1"].mean()}
+
+    check = partial(check_window, conventions=["shared_l1"])
+    assert "grad_l1 has shape (5,), where () is expected" in check(right_window).failure.message
+    assert check(averaged).mistakes == ["scaled"]
+    assert check(one_l1(first_order_window)).mistakes == ["first_order"]
+
+
+def test_a_scalar_in_a_file_points_to_shared_l1(tmp_path):
+    crosscheck.export("window", tmp_path, **small("window"))
+    for case in small_cases("window"):
+        np.savez(tmp_path / "results" / case.name, **one_l1(right_window)(case.inputs))
+    assert "use the convention shared_l1" in crosscheck.compare(tmp_path).failure.message
+
+
+def test_our_own_learner_with_one_l1_passes_under_that_convention():
+    def candidate(x):
+        settings = {"learning_rate": float(x["learning_rate"]), "epsilon": float(x["epsilon"])}
+        settings |= {"betas": (float(x["beta1"]), float(x["beta2"])), "max_gain": None}
+        learner = OML(2, widths=(4, 5), k=3, shared_l1=True, **settings)
+        learner.set_weights({name: x[name] for name in learner.get_weights()})
+        with warnings.catch_warnings(action="ignore"):  # Some cases overshoot on purpose.
+            outputs = {"predictions": learner.run(x["states"], x["targets"])}
+        outputs |= {f"next_{name}": array for name, array in learner.get_weights().items()}
+        return outputs | {"next_l1": outputs["next_l1"][0]}
+
+    crosscheck.assert_matches(candidate, "oml", conventions=["shared_l1"], **small("oml"))
+
+
+@pytest.mark.parametrize("operation", ["oml", "lwb", "er_rln"])
+def test_a_learners_variants_move_one_l1_too(operation):
+    options = {"conventions": ["shared_l1"]}
+    inputs = crosscheck.cases(operation, **options, **small(operation))[0].inputs
+    got = variant(operation)(inputs | {"shared_l1": 1})["next_l1"]
+    wanted = crosscheck.expected(operation, inputs, **options)["next_l1"]
+    assert wanted.shape == () and np.ptp(crosscheck.expected(operation, inputs)["next_l1"]) > 0
+    np.testing.assert_allclose(got, wanted, 1e-9, equal_nan=False)
+
+
+def test_each_run_has_its_own_shared_l1():
+    options = {"conventions": ["shared_l1"], "runs": 2}
+    assert check_window(one_by_one(one_l1(right_window)), **options).passed
+    assert "shared_l1'" in str(check_window(one_by_one(one_l1(right_window)), runs=2))
 
 
 @pytest.mark.parametrize(
@@ -205,6 +272,11 @@ def test_own_inputs_may_leave_out_what_the_options_decide(mine):
 def test_bad_options_are_refused(mine, options, error, words):
     with pytest.raises(error, match=words):
         crosscheck.check(right_window, "window", inputs=mine, **options)
+
+
+def test_unequal_entries_of_l1_are_refused_under_shared_l1(mine):
+    with pytest.raises(ValueError, match="l1 must have equal entries"):
+        crosscheck.expected("window", mine | {"l1": np.arange(8)}, conventions=["shared_l1"])
 
 
 def test_a_saved_failure_keeps_its_options(tmp_path):

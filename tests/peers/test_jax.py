@@ -47,3 +47,30 @@ def test_a_vmapped_window_passes_unless_it_pools_its_step_sizes():
     check = partial(crosscheck.check, operation="window", runs=3, **small("window"))
     assert check(jax.vmap(jax_peer.window)).passed
     assert check(jax.vmap(pooled, axis_name="runs")).mistakes == ["runs_mixed"]
+
+
+@pytest.mark.parametrize(
+    ("initializer", "library"),
+    [
+        ("he_normal", None),
+        ("he_uniform", None),
+        ("glorot_uniform", "Keras"),
+        ("lecun_normal", "Flax"),
+    ],
+)
+def test_hes_initialisers_pass_and_the_others_are_named(initializer, library):
+    draw, keys = getattr(jax.nn.initializers, initializer)(), jax.random.split(jax.random.key(0))
+    weights = {"weight_0": draw(keys[0], (51, 400)), "head": draw(keys[1], (400, 1))[:, 0]}
+    report = crosscheck.check_start(weights | {"bias_0": jnp.zeros(400)})
+    assert f"the default of {library}" in str(report) if library else report.passed
+
+
+@pytest.mark.parametrize("operation", ["window", "oml", "lwb"])
+def test_one_l1_for_all_features_passes_under_that_convention(operation):
+    def candidate(x):
+        return getattr(jax_peer, operation)(x | {"l1": x["l1"][0]})
+
+    inputs = crosscheck.cases(operation, conventions=["shared_l1"], **small(operation))[0].inputs
+    report = crosscheck.check(candidate, operation, inputs=inputs)
+    assert not report.passed and "conventions=['shared_l1']" in str(report)
+    crosscheck.assert_matches(candidate, operation, inputs=inputs, conventions=["shared_l1"])

@@ -287,3 +287,39 @@ def test_a_fisher_at_drawn_labels_is_called_a_fair_estimate(seed):
     peer = planted("ewc_fisher", CLASSES, drawn, "log_p.detach().exp() * ", "")
     report = crosscheck.check(peer, "ewc_fisher")
     assert report.mistakes == ["empirical_fisher"] and "fair estimate" in str(report)
+
+
+class CountsEachTensor(torch.optim.Adam):
+    """PyTorch's Adam, but with one count that advances as each tensor moves."""
+
+    count = 0
+
+    def step(self):
+        tensors = self.param_groups[0]["params"]
+        grads = [tensor.grad for tensor in tensors]
+        for tensor, grad in zip(tensors, grads, strict=True):
+            self.zero_grad()
+            state, tensor.grad = self.state[tensor], grad
+            for moment in "exp_avg", "exp_avg_sq":
+                state.setdefault(moment, torch.zeros_like(tensor))
+            state["step"] = torch.tensor(float(self.count))
+            self.count += 1
+            super().step()
+
+
+@pytest.mark.parametrize("operation", ["oml", "online_sgd", "er_rln"])
+def test_a_count_that_advances_for_each_tensor_is_named_in_a_whole_learner(operation, monkeypatch):
+    monkeypatch.setattr(torch.optim, "Adam", CountsEachTensor)
+    report = judge(torch_formats.candidate(operation), operation)
+    assert report.mistakes == ["adam_step_count"], report
+
+
+def test_the_default_initialisation_is_named_and_kaimings_passes():
+    torch.manual_seed(0)
+    first, second, head = torch.nn.Linear(11, 64), torch.nn.Linear(64, 64), torch.nn.Linear(64, 1)
+    weights = {"weight_0": first.weight.T, "weight_1": second.weight.T, "head": head.weight[0]}
+    weights |= {"bias_0": first.bias, "bias_1": second.bias}
+    assert "the default of PyTorch" in str(crosscheck.check_start(weights))
+    for layer in first, second, head:
+        torch.nn.init.kaiming_uniform_(layer.weight)
+    assert crosscheck.check_start({name: x.detach() for name, x in weights.items()}).passed

@@ -8,7 +8,8 @@ import numpy as np
 
 from reference import adam, mlp
 from reference.backend import Array, namespace
-from reference.crosscheck import margins
+from reference.crosscheck import margins, tensor_counts
+from reference.crosscheck.arrays import with_values
 from reference.crosscheck.operation import COUNT, DECAY, SETTING, Arrays, Contract, Operation, Slips
 from reference.crosscheck.recipe import MATTERS, THESIS, Drawn, Recipe
 
@@ -18,8 +19,9 @@ ADVICE = {
     "adam_epsilon_in_root": "ε is inside the square root. Divide by sqrt(v) + ε.",
     "adam_no_bias_correction": "Adam's moments are not corrected. "
     "Divide them by 1 − β₁ᵗ and 1 − β₂ᵗ, with t from 1.",
-    "adam_step_count": "the count t in the bias correction is stuck, or starts at 2. "
-    "Add 1 to it once in each step, before the correction, so that the first step has t = 1.",
+    "adam_step_count": "the count t in the bias correction is stuck, starts at 2, or advances "
+    "for each tensor. Add 1 to it once in each step, before the correction, so that the first step "
+    "has t = 1.",
     "adam_short_betas": "the betas keep only 16 bits, so 0.999 acts as 0.996. Use float32.",
     "weight_decay": "Adam also shrinks the parameters, as AdamW does by default. "
     "Set weight_decay=0.",
@@ -81,9 +83,9 @@ class Moments(NamedTuple):
 
 
 def direction(
-    value: Array, gradient: Array, moments: Moments, inputs: Arrays, slips: Slips
+    name: str, value: Array, gradient: Array, moments: Moments, inputs: Arrays, slips: Slips
 ) -> tuple[Array, Moments]:
-    """What Adam takes off the parameters, per unit of learning rate; and its next state."""
+    """What Adam takes off the array of this name, per unit of learning rate; and its next state."""
     beta1, beta2, epsilon = (float(inputs[name]) for name in SETTINGS)
     if "adam_short_betas" in slips:
         bits = np.array([beta1, beta2], np.float32).view(np.uint32) & 0xFFFF0000
@@ -93,7 +95,7 @@ def direction(
         gradient = gradient + decay
     first = beta1 * moments.first + (1 - beta1) * gradient
     second = beta2 * moments.second + (1 - beta2) * gradient**2
-    t = 1 if "adam_step_count/one" in slips else moments.t + 1 + ("adam_step_count/ahead" in slips)
+    t = _count(name, moments.t, inputs, slips)
     bias1, bias2 = (1, 1) if "adam_no_bias_correction" in slips else (1 - beta1**t, 1 - beta2**t)
     bias2 += float(inputs.get("drift", 0))  # See `answer_key.measure`.
     below = np.sqrt(second / bias2) + epsilon
@@ -105,6 +107,19 @@ def direction(
     return first / bias1 / below + extra, Moments(first, second, moments.t + 1)
 
 
+def _count(name: str, steps_taken: int, inputs: Arrays, slips: Slips) -> Array | int:
+    """The t of the bias correction, for the array of this name."""
+    if "adam_step_count/one" in slips:
+        return 1
+    if "adam_step_count/ahead" in slips:
+        return steps_taken + 2
+    if f"count_of_next_{name}" in inputs:  # See `tensor_counts`.
+        tensors, place = inputs[f"count_of_next_{name}"]
+        resumed_at = int(inputs.get("step", 0))
+        return resumed_at + tensors * (steps_taken - resumed_at) + place
+    return steps_taken + 1
+
+
 def wrong(inputs: Arrays, slips: Slips) -> Arrays:
     moments, path = Moments(), [inputs["parameters"]]
     if "step" in inputs and "state_lost_at_boundary/all" not in slips:
@@ -112,7 +127,7 @@ def wrong(inputs: Arrays, slips: Slips) -> Arrays:
         kept = "state_lost_at_boundary/moments" not in slips
         moments = Moments(kept * inputs["first_moment"], kept * inputs["second_moment"], t)
     for gradient in inputs["gradients"]:
-        way, moments = direction(path[-1], gradient, moments, inputs, slips)
+        way, moments = direction("parameters", path[-1], gradient, moments, inputs, slips)
         path.append(path[-1] - inputs["learning_rate"] * way)
     return _outputs(inputs, path[1:], moments.first, moments.second)
 
@@ -120,6 +135,11 @@ def wrong(inputs: Arrays, slips: Slips) -> Arrays:
 def _outputs(inputs: Arrays, path: list[Array], first: Array, second: Array) -> Arrays:
     state = {"next_first_moment": first, "next_second_moment": second} if "step" in inputs else {}
     return {"next_parameters": namespace(path[0]).stack(path)} | state
+
+
+def at_rest(operation: Operation, inputs: Arrays) -> Arrays:
+    """The outputs of a program whose optimiser never moves anything."""
+    return operation.answers(with_values(inputs, {"learning_rate": 0.0, "learning_rates": 0.0}))
 
 
 SETTINGS: Contract = {"beta1": DECAY, "beta2": DECAY, "epsilon": SETTING}
@@ -155,7 +175,13 @@ _RECIPES = (
 _ADAM: Contract = {"parameters": "d", "gradients": "k d", "learning_rate": SETTING, **SETTINGS}
 OVERFLOWS = "In Adam, a zero gradient gives 0/0 if ε underflows, as 1e-8 does in float16."
 _MASKED = "The bias correction masks a decay that is close to 1. Check adam_resumed too."
-WITH_ADAM = partial(Operation, stepwise=("next_parameters",), overflows=OVERFLOWS)
+WITH_ADAM = partial(
+    Operation,
+    stepwise=("next_parameters",),
+    idle=at_rest,
+    overflows=OVERFLOWS,
+    symptoms=tensor_counts.recognise,
+)
 _SLIPS = (*SLIPS, "adam_short_betas")
 ADAM = WITH_ADAM("adam", _ADAM, compute, draw, wrong, _RECIPES, _SLIPS, coarse_pass=_MASKED)
 

@@ -90,7 +90,7 @@ def draw_step(recipe: Recipe, rng: np.random.Generator) -> Drawn:
     features = abs(margins.near_one(rng, 1, recipe.widths[-1]))
     if recipe.trait == "dead":
         features[:, 1::2] = 0
-    rule = margins.rule(features, 1, 0.5, rng)
+    rule = margins.rule(recipe, features, 1, 0.5, rng)
     head, targets, margin = margins.head_and_targets(recipe, features, rule, rng)
     arrays = {"features": features[0], "target": targets[0], "head": head}
     return arrays | {"step_size": rule.step_size, "l1": rule.l1}, margin
@@ -173,7 +173,8 @@ def compute_window(inputs: Arrays) -> Arrays:
     clip = float(inputs["clip"]) if "clip" in inputs else None
     layers, rule = layers_of(inputs), pln.Rule(inputs["step_size"], inputs["l1"], clip)
     trace = window.forward(layers, inputs["head"], rule, inputs["states"], inputs["targets"])
-    grad_rule = reverse_mode.gradient(layers, trace, grads := network_of(inputs).layers)
+    grads = network_of(inputs).layers
+    grad_rule = reverse_mode.gradient(layers, trace, grads)
     outputs = trace.predictions, trace.heads[-1], window.loss(trace), *grad_rule[:2]
     return dict(zip(OUTPUTS, outputs, strict=True)) | named(grads, "grad_")
 
@@ -184,7 +185,7 @@ def draw_window(recipe: Recipe, rng: np.random.Generator, clipped: bool = False)
         states = states[0] + 0.25 * states
     layers, relu_margin = margins.network(recipe, states, rng)
     features = mlp.forward(layers, states)[-1]
-    rule = margins.rule(features, recipe.k, 0.65 if recipe.trait == "alike" else 0.4, rng)
+    rule = margins.rule(recipe, features, recipe.k, 0.65 if recipe.trait == "alike" else 0.4, rng)
     rule = rule._replace(l1=rule.l1 * {"no_l1": recipe.run > 0, "signs": 8}.get(recipe.trait, 1))
     if clipped:
         typical = 2 * float(np.median(features[features > 0]))
@@ -213,6 +214,13 @@ def wrong_window(inputs: Arrays, slips: Slips) -> Arrays:
     return dict(zip(OUTPUTS, outputs, strict=True)) | grads | {"grad_head": head.grad}
 
 
+def without_gradients(operation: Operation, inputs: Arrays) -> Arrays:
+    """The outputs of a program that has only the forward pass."""
+    outputs = operation.answers(inputs)
+    return outputs | {name: 0 * x for name, x in outputs.items() if name.startswith("grad_")}
+
+
+_WITH_GRADIENTS = partial(Operation, idle=without_gradients)
 SHAPES = (
     Recipe("k1", "one step and one layer: no update reaches the loss", 2, (3,), 1),
     Recipe("k2", "two steps: the first second-order term", 2, (3,), 2),
@@ -225,7 +233,9 @@ SHAPES = (
     *(THESIS, DEAD, ZEROS),
 )
 _MLP: Contract = {"states": "k n", **LAYERS, "grad_features": "k d"}
-MLP = Operation("mlp", _MLP, compute_mlp, draw_mlp, wrong_mlp, SHAPES, MLP_SLIPS, ("features",))
+MLP = _WITH_GRADIENTS(
+    "mlp", _MLP, compute_mlp, draw_mlp, wrong_mlp, SHAPES, MLP_SLIPS, ("features",)
+)
 
 _HEADS = (
     Recipe("one_feature", "a head of one entry", widths=(1,)),
@@ -245,7 +255,7 @@ _WINDOWS = (
     Recipe("no_l1", "ω = 0, which still has a gradient", trait="no_l1"),
 )
 _WINDOW: Contract = {"states": "k n", "targets": "k", **LAYERS, **_RULE}
-WINDOW = Operation(
+WINDOW = _WITH_GRADIENTS(
     "window", _WINDOW, compute_window, draw_window, wrong_window, _WINDOWS, SLIPS, ("predictions",)
 )
 _IDLE = Recipe("idle_clip", "a clip that is never reached", trait="idle")

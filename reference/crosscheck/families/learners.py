@@ -61,19 +61,28 @@ GAINS = {"epsilon_matters": 1024, "l1_matters": 256, "beta2_near_one": 0.25}
 
 @dataclass(frozen=True)
 class Conventional(Optimizer):
-    """Adam, on gradients that conventions have scaled."""
+    """Adam, on gradients that conventions have scaled.
+
+    With `jitter`, each update also changes every weight by a random share of itself, up to that
+    size. It stands for rounding when tolerances are measured.
+    """
 
     factors: dict[str, Array | float] = field(default_factory=dict)
+    jitter: tuple[float, np.random.Generator] | None = None
 
     def step(self, values: Arrays, gradients: Arrays) -> None:
         super().step(values, {name: g * self.factors.get(name, 1) for name, g in gradients.items()})
+        if self.jitter and self.rate:
+            size, rng = self.jitter
+            for name in gradients:
+                values[name] *= 1 + size * rng.uniform(-1, 1, values[name].shape)
 
 
 def build(inputs: Arrays) -> tuple[Model, Optimizer]:
     """Copies of the given parameters, on the device and in the dtype of the inputs."""
     xp = namespace(inputs["head"])
     logs = xp.log(xp.stack([inputs["step_size"], inputs["l1"]]))
-    model = Model(network_of(inputs), inputs["head"].copy(), logs)
+    model = Model(network_of(inputs), inputs["head"].copy(), logs, shared_l1="shared_l1" in inputs)
     return model, start_adam(model, inputs)
 
 
@@ -84,7 +93,11 @@ def start_adam(model: Model | baselines.Regressor, inputs: Arrays) -> Optimizer:
     of_network = learned(model.network, inputs).flat * (1 if "replay_indices" in inputs else share)
     moments = {name: adam.start(array) for name, array in model.arrays().items()}
     factors: dict[str, Array | float] = {"network": of_network, "rule": share}
-    return Conventional(moments, rate, None, (beta1, beta2), epsilon, factors=factors)
+    optimizer = Conventional(moments, rate, None, (beta1, beta2), epsilon, factors=factors)
+    if "jitter" in inputs:
+        size, seed = inputs["jitter"]
+        return replace(optimizer, jitter=(size, np.random.default_rng(int(seed))))
+    return optimizer
 
 
 def at_rates(rates: Sequence[float]) -> lwb.Propose:
@@ -101,7 +114,8 @@ def final_state(model: Model | baselines.Regressor) -> Arrays:
 
 
 def window_length(inputs: Arrays) -> int:
-    if len(inputs["targets"]) % (k := int(inputs["k"])):
+    k = int(inputs["k"])
+    if len(inputs["targets"]) % k:
         raise ValueError(f"states must hold whole windows of k = {k} steps")
     return k
 
@@ -155,7 +169,7 @@ class StreamWriter:
         self.margin = np.inf
         sample = rng.normal(size=(32, recipe.n_inputs))
         layers, _ = margins.network(replace(recipe, coarsest="float32"), sample, rng)
-        rule = margins.rule(mlp.forward(layers, sample)[-1], 2 * length, 0.4, rng)
+        rule = margins.rule(recipe, mlp.forward(layers, sample)[-1], 2 * length, 0.4, rng)
         settings = {"k": recipe.k, "beta1": 0.9, "beta2": 0.999, "epsilon": EPSILON}
         self.rate = GAINS.get(recipe.trait, 1) * 0.5 / max(sum(recipe.sizes[:-1]), 8)
         self.start = named(layers) | {name: np.array(float(x)) for name, x in settings.items()}
@@ -220,7 +234,8 @@ def count_updates(recipe: Recipe) -> int:
 
 def draw_oml(recipe: Recipe, rng: np.random.Generator) -> Drawn:
     n_windows = count_updates(recipe)
-    stream = StreamWriter(recipe, length := n_windows * recipe.k, rng)
+    length = n_windows * recipe.k
+    stream = StreamWriter(recipe, length, rng)
     cuts = sorted({1, recipe.k, length - 1}) if recipe.trait == "cut" else []
     model, optimizer = stream.begin(learning_rate=stream.rate, cuts=cuts)
     for _ in range(n_windows):
@@ -318,6 +333,8 @@ class State:
     def descend(self, result: Arrays, rate: Array, spared: Collection[str] = ("head",)) -> "State":
         """Take Adam's step along the gradients in a window's result."""
         values, moments, stale = dict(self.values), dict(self.moments), dict(self.stale)
+        if "shared_l1" in self.inputs:
+            result = result | {"grad_l1": result["grad_l1"].sum()}
         for name, value in self.values.items():
             gradient = stale.get(name, 0) + result[f"grad_{name}"] * (value if name in RULE else 1)
             moves = name not in spared and not ("no_bias" in self.inputs and "bias" in name)
@@ -327,7 +344,9 @@ class State:
             if moves:
                 seen = np.log(value) if name in RULE else value
                 old = moments.get(name, adams.Moments())
-                way, moments[name] = adams.direction(seen, gradient, old, self.inputs, self.slips)
+                way, moments[name] = adams.direction(
+                    name, seen, gradient, old, self.inputs, self.slips
+                )
                 values[name] = value * np.exp(-rate * way) if name in RULE else value - rate * way
         return replace(self, values=values, moments=moments, stale=stale)
 
@@ -366,7 +385,8 @@ def wrong_sgd(inputs: Arrays, slips: Slips) -> Arrays:
 
 def wrong_er(inputs: Arrays, slips: Slips) -> Arrays:
     state, k, predictions = State.first(inputs, slips), int(inputs["k"]), []
-    rate, spared = inputs["learning_rate"], RULE + ("head",) * ("head_in_outer_step" not in slips)
+    rate = inputs["learning_rate"]
+    spared = RULE if "head_in_outer_step" in slips else (*RULE, "head")
     for i, replay in enumerate(inputs["replay_indices"].astype(int)):
         result = state.window(i * k, k)
         predictions.append(result["predictions"])
@@ -381,7 +401,8 @@ def wrong_lwb(inputs: Arrays, slips: Slips) -> Arrays:
     state, k, m = State.first(inputs, slips), int(inputs["k"]), int(inputs["m"])
     predictions, accepted = [], []
     for cycle, rate in enumerate(inputs["learning_rates"]):
-        result = state.window(begin := cycle * (k + m), k)
+        begin = cycle * (k + m)
+        result = state.window(begin, k)
         state = state.with_head(result["next_head"])
         state, proposal, both = _verify(state, state.descend(result, rate), begin + k)
         predictions += [result["predictions"], both[int("predicts_with_proposal" in slips)]]

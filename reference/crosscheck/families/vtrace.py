@@ -39,7 +39,8 @@ def draw(recipe: Recipe, rng: np.random.Generator) -> Drawn:
 
 def wrong(inputs: Arrays, slips: Slips) -> Arrays:
     unlimited = [f"max_{x}" for x in ("rho", "c") if f"untruncated_ratio/{x}" in slips]
-    outputs = compute(inputs := inputs | dict.fromkeys(unlimited, np.array(np.inf)))
+    inputs = inputs | dict.fromkeys(unlimited, np.array(np.inf))
+    outputs = compute(inputs)
     if "one_step_advantage" in slips:  # With c = 0, v − V is ρ (r + γ V′ − V).
         one_step = compute(inputs | {"max_c": np.zeros(())})["targets"]
         outputs["advantages"] = one_step - inputs["values"][:-1]
@@ -99,7 +100,9 @@ _STEPS: Contract = {"rewards": "k", "ratios": "k", "max_rho": LIMIT, "max_c": LI
 _VTRACE: Contract = {"values": "k+1", **_STEPS, "discounts": Input("k", own=False, fixable=True)}
 _IN_TIME = ("targets", "advantages")
 _SLIPS = ("untruncated_ratio/rho", "untruncated_ratio/c", "one_step_advantage")
-VTRACE = Operation("vtrace", _VTRACE, compute, draw, wrong, _RECIPES, _SLIPS, _IN_TIME)
+VTRACE = Operation(
+    "vtrace", _VTRACE, compute, draw, wrong, _RECIPES, _SLIPS, _IN_TIME, backward=True
+)
 
 _FLAGS = Input("k", exact=True, whole=True, interval="[0, 1]")
 _ENDS: Contract = {"terminated": _FLAGS, "truncated": _FLAGS}
