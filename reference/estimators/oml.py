@@ -1,4 +1,4 @@
-"""river's interface to `beyond.stream_oml`: from names and labels to positions in arrays."""
+"""river's interface to `stream_oml`: from names and labels to positions in arrays."""
 
 import copy
 from collections.abc import Hashable, Sequence

@@ -246,7 +246,7 @@ def test_a_bad_setting_is_refused_by_name_when_given_or_assigned(name, value):
 def test_without_river_only_the_estimators_are_missing():
     program = (
         "import sys; sys.modules['river'] = None; from reference import OML;"
-        "import reference.estimators.stream_oml; print('fine'); import reference.estimators"
+        "import reference.beyond.rule_oml; print('fine'); import reference.estimators"
     )
     done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
     assert done.stdout == "fine\n" and 'pip install "river>=' in done.stderr
