@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 PAGE = (Path(__file__).parents[2] / "docs/recipes.md").read_text(encoding="utf-8")
@@ -12,10 +13,10 @@ PAGE = (Path(__file__).parents[2] / "docs/recipes.md").read_text(encoding="utf-8
 
 @pytest.fixture
 def recipe(tmp_path, monkeypatch):
-    def run(rows, delimiter=","):
+    def run(rows, delimiter=",", header=("temperature", "weather", "rentals")):
         with Path("rentals.csv").open("w", encoding="utf-8-sig", newline="") as file:
             writer = csv.writer(file, delimiter=delimiter)
-            writer.writerows([["temperature", "weather", "rentals"], *rows])
+            writer.writerows([header, *rows])
         exec(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], names := {})
         return names
 
@@ -46,3 +47,29 @@ def test_spaces_make_no_new_kind_of_weather(recipe):
 def test_a_file_with_no_rows_gets_no_score(recipe):
     with pytest.raises(ValueError, match="no rows"):
         recipe([])
+
+
+@pytest.mark.parametrize("long_rows", [[0], [1], [2], [0, 1, 2]])
+def test_a_row_with_more_values_than_the_header_is_refused(recipe, long_rows):
+    rows = [[20, "sun", 1, 300] if t in long_rows else [20, "sun", 900] for t in range(3)]
+    with pytest.raises((pd.errors.ParserError, pd.errors.ParserWarning), match=r"fields|header"):
+        recipe(rows)
+
+
+def test_a_separator_at_the_end_of_every_row_loses_no_value(recipe):
+    table = recipe([[20, "sun", 900, ""], [5, "rain", 30, ""]])["table"]
+    assert table.to_numpy().tolist() == [[20, "sun", 900], [5, "rain", 30]]
+
+
+def test_other_columns_are_left_out(recipe):
+    names = recipe([["Mon", 20, "sun", 900]], header=["day", "temperature", "weather", "rentals"])
+    assert names["table"].to_numpy().tolist() == [[20, "sun", 900]]
+
+
+@pytest.mark.parametrize("code", ["-9999", "-9999.0"])
+def test_a_declared_code_reads_as_an_empty_cell(recipe, code):
+    coded, empty = (
+        recipe([[20, "sun", 900], [gap, "sun", 800], [5, "rain", gap]])["table"]
+        for gap in (code, "")
+    )
+    assert coded.equals(empty) and coded["rentals"].tolist() == [900, 800]
