@@ -104,6 +104,8 @@ def compare(task, streams):
         times.append(micros)
     if task in ("regression", "classification"):
         print_row("µs a sample, median", *(f"{t:.0f}" for t in np.median(times, axis=0)))
+        ratios = [micros / micros[0] for micros in times]
+        print_row("times linear's, median", *(f"{r:.1f}" for r in np.median(ratios, axis=0)))
 
 
 def compare_with_clean(streams):
@@ -113,6 +115,14 @@ def compare_with_clean(streams):
         print_row(name, f"{awkward / clean:.2f}")
 
 
+def compare_times(streams):
+    print_header("20 of 5,000 features", "linear, µs", "OML, µs", "times linear's")
+    for task, load in streams.items():
+        models = contenders(task, is_binary=True)
+        _, (theirs, ours) = measure(task, [models["linear"], models["OML"]], load())
+        print_row(task, f"{theirs:.0f}", f"{ours:.0f}", f"{ours / theirs:.0f}")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tuning", action="store_true", help="the streams that chose the defaults")
@@ -120,5 +130,7 @@ if __name__ == "__main__":
         for task, streams in (TUNING if parser.parse_args().tuning else REPORTED).items():
             if task == "awkward":
                 compare_with_clean(streams)
+            elif task == "sparse":
+                compare_times(streams)
             else:
                 compare(task, streams)

@@ -1,7 +1,8 @@
 """The streams of `benchmark_estimators`, each a function that gives (features, target) pairs.
 
 A "sorted" stream is the pairs to learn and those held out, one of "groups" is a list of groups of
-pairs, and an "awkward" one is a clean stream and its awkward twin.
+pairs, and an "awkward" one is a clean stream and its awkward twin. The "sparse" ones are named
+after their tasks, and are only timed.
 
 The estimators' defaults were chosen on TUNING. REPORTED is for measuring them: never tune on it.
 """
@@ -67,6 +68,25 @@ def texts(steps, n, seed):
         x = dict(zip(words.tolist(), values.tolist(), strict=True))
         pairs.append((x, float(values @ w[words] + 0.1 * rng.normal())))
     return pairs
+
+
+def sparse(steps, n, present, seed):
+    """A linear function of n features, of which each sample has a few."""
+    rng = np.random.default_rng(seed)
+    w, pairs = rng.normal(size=n), []
+    for _ in range(steps):
+        names, values = rng.choice(n, present, replace=False), rng.random(present)
+        x = dict(zip(names.tolist(), values.tolist(), strict=True))
+        pairs.append((x, float(values @ w[names])))
+    return pairs
+
+
+def fees(steps, fee, rate, seed):
+    """Targets near 5, but for a flat fee, which a flag announces at this rate after step 50."""
+    rng = np.random.default_rng(seed)
+    flags, size = (rng.random(steps) < rate) & (np.arange(steps) > 50), rng.normal(size=steps)
+    targets = np.where(flags, fee, 5 + size + 0.1 * rng.normal(size=steps))
+    return rows(np.column_stack([flags, size]), targets.tolist())
 
 
 def autoregressive(steps, coefficients, lags, seed, season=0.0, trend=0.0):
@@ -159,6 +179,25 @@ def blobs(steps, n, classes, seed):
     return rows(x @ rng.normal(size=(n, n)), labels.tolist())
 
 
+def levels(means, deviations, sizes, seed, wild=None):
+    """Sorted classes, each with its own level of feature 0, and 100 more samples of each.
+
+    Feature 1 is noise. `wild` maps steps to the readings of feature 0 that replace the true ones.
+    """
+    rng = np.random.default_rng(seed)
+
+    def draw(sizes):
+        labels = np.arange(len(means)).repeat(sizes)
+        x = rng.normal(size=(len(labels), 2))
+        x[:, 0] = np.take(means, labels) + np.take(deviations, labels) * x[:, 0]
+        return rows(x, labels.tolist())
+
+    taught, held_out = draw(sizes), draw(100)
+    for t, value in (wild or {}).items():
+        taught = spoiled(taught, [t], value, feature=0)
+    return taught, held_out
+
+
 def patients(count, sizes, n, noise, seed, curved=False):
     """Groups of noisy readings of one state, on which the group's label depends as a logistic."""
     rng = np.random.default_rng(seed)
@@ -207,12 +246,17 @@ def with_last_label(pairs):
 
 
 def awkward(clean, kinds, series, feature):
-    """Faults come by step 200. With 2,400 samples, the second half starts 1,000 steps later."""
+    """A lone fault comes by step 200, which is 1,000 steps before the second half of 2,400."""
+    recurring = [t for t in range(2400) if t % 50 >= 48]
     return {
         "1e20 as the first target": lambda: (clean(), spoiled(clean(), [0], 1e20)),
         "−9999 in the first row": lambda: (clean(), spoiled(clean(), [0], -9999, feature)),
         "−9999 twice in a row": lambda: (clean(), spoiled(clean(), [199, 200], -9999, feature)),
         "a feature moves by 100": lambda: (clean(), shifted(clean(), 200, 100, feature)),
+        "−9999 twice in every 50 rows": lambda: (
+            clean(),
+            spoiled(clean(), recurring, -9999, feature),
+        ),
         "one-hot input without its zeros": lambda: (one_hot(kinds()), one_hot(kinds(), True)),
         "5% of lags missing, against filled forward": lambda: (
             with_gaps(series(), 4, 1, fill=True),
@@ -256,6 +300,11 @@ TUNING = {
         "outages, 4 lags": lambda: lagged(outages(1500, 1.0, 1), 4),
         "sine, 4 lags": lambda: lagged(np.sin(np.arange(2000) / 7), 4),
         "AR(2) with a season": lambda: autoregressive(1500, [0.6, 0.2], 8, 9, season=5.0),
+        "outages after a long calm, 4 lags": lambda: lagged(outages(1500, 0.3, 2), 4),
+        "Friedman, a feature moves early in a trial": lambda: shifted(
+            synth.Friedman(seed=5).take(2400), 157, 30, 3
+        ),
+        "a rare flat fee": lambda: fees(4000, 5000, 0.01, 3),
     },
     "classification": {
         "Phishing": datasets.Phishing,
@@ -291,6 +340,11 @@ TUNING = {
         "texts": lambda: by_class((x, y > 0) for x, y in texts(800, 150, 1)),
         "Waveform, two passes": lambda: by_class(synth.Waveform(seed=3).take(900), passes=2),
         "sparse counts": lambda: by_class((x, y > 0) for x, y in counts(900, 30, 20)),
+        "4 blobs, two long passes": lambda: by_class(blobs(6000, 8, 4, 1), passes=2),
+        "exact levels": lambda: levels([3.3, 24, 0, 12, 5], [0.005, 0, 0, 0, 0], 150, 1),
+        "small classes far from the first": lambda: levels([0, 50, 100], [1] * 3, [900, 30, 30], 2),
+        "a narrow last class": lambda: levels([0, 6, 12], [1, 1, 0.001], 350, 3),
+        "a wild first reading": lambda: levels([0, 5, 10], [1] * 3, 200, 4, wild={0: -9999}),
     },
     "groups": {
         "patients, 10 rows each": lambda: patients(150, [10], 4, 0.5, 1),
@@ -325,6 +379,7 @@ REPORTED = {
         "linear, precise": lambda: linear(2000, 7, 0.02, 33),
         "linear, short": lambda: linear(350, 4, 0.15, 34),
         "linear, drifting and wandering": lambda: linear(4000, 9, 0.7, 35, 0.01, 0.1),
+        "a flat fee of 500": lambda: fees(2000, 500, 0.2, 36),
     },
     "classification": {
         "Bananas": datasets.Bananas,
@@ -352,6 +407,10 @@ REPORTED = {
         ),
         "8 blobs, two passes": lambda: by_class(blobs(1000, 12, 8, 145), passes=2),
         "Bananas": lambda: by_class(datasets.Bananas().take(2000)),
+        "levels of 0, 5 and 12 volts": lambda: levels([0, 5, 12], [0.01, 0, 0], 300, 149),
+        "4 levels, with two wild readings": lambda: levels(
+            [0, 5, 10, 15], [1] * 4, 300, 150, wild={400: 800, 401: 1100}
+        ),
     },
     "groups": {
         "patients, 5 to 20 rows each": lambda: patients(200, range(5, 21), 5, 0.5, 142),
@@ -363,4 +422,8 @@ REPORTED = {
         series=lambda: [y for _, y in datasets.WaterFlow()],
         feature=0,  # It has the largest weight.
     ),
+    "sparse": {
+        "regression": lambda: sparse(3000, 5000, 20, 151),
+        "classification": lambda: [(x, y > 0) for x, y in sparse(3000, 5000, 20, 151)],
+    },
 }
