@@ -38,17 +38,21 @@ def through_output(prediction: Array, vector: Array, softmax: bool) -> Array:
 def direction(features: Array, step_size: Array) -> Array:
     """u = γ ⊙ r / (1 + g)."""
     step = step_size * features
-    return step / (1 + dot(step, features))
+    step /= 1 + dot(step, features)
+    return step
 
 
-def direction_vjp(features: Array, step_size: Array, grad_direction: Array) -> tuple[Array, Array]:
-    """The gradients of r and γ, given that of u. With a = ū / (1 + g) and b = (a · u) r:
+def direction_vjp(
+    features: Array, step_size: Array, direction: Array, grad_direction: Array
+) -> tuple[Array, Array]:
+    """The gradients of r and γ, given u and its gradient. With a = ū / (1 + g) and b = (a · u) r:
 
     r̄ = γ ⊙ (a − 2 b),   γ̄ = r ⊙ (a − b).
     """
-    by_step = grad_direction / (1 + dot(step_size * features, features))
-    by_gain = dot(by_step, direction(features, step_size)) * features
-    return step_size * (by_step - 2 * by_gain), features * (by_step - by_gain)
+    by_step = grad_direction / (1 + dot(step_size, features**2))
+    by_gain = dot(by_step, direction) * features
+    by_step -= by_gain  # a − b
+    return step_size * (by_step - by_gain), features * by_step
 
 
 def update(head: Array, error: Array, direction: Array) -> Array:

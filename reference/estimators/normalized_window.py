@@ -51,7 +51,8 @@ def forward(
     activations = mlp.forward(layers, states)
     r = features(activations)
     directions = rule.direction(r, step_size)
-    heads, predictions = np.empty((len(r) + 1, *head.shape)), np.empty((len(r), *head.shape[:-1]))
+    heads = np.empty((len(r) + 1, *head.shape))
+    predictions = np.empty((len(r), *head.shape[:-1]))
     heads[0] = head
     for t, target in enumerate(targets):
         predictions[t] = rule.output(rule.times(heads[t], r[t]), softmax)
@@ -71,7 +72,8 @@ def gradient(
         grad_error, grad_directions[t] = rule.update_vjp(errors[t], directions[t], grad_head)
         grad_scores[t] += rule.through_output(predictions[t], grad_error, softmax)
         grad_head += rule.outer(grad_scores[t], r[t])
-    grad_r, grad_step_size = rule.direction_vjp(r, step_size, grad_directions)
-    grad_r += rule.times(heads[:-1].swapaxes(-1, -2), grad_scores)
-    mlp.vjp(layers, activations, grad_r.sum(axis=1)[:, -activations[-1].shape[1] :], out)
+    grad_r, grad_step_size = rule.direction_vjp(r, step_size, directions, grad_directions)
+    learned = slice(-activations[-1].shape[1], None)  # The network's part of r.
+    by_scores = rule.times(heads[:-1, ..., learned].swapaxes(-1, -2), grad_scores)
+    mlp.vjp(layers, activations, (grad_r[..., learned] + by_scores).sum(axis=1), out)
     return grad_step_size
