@@ -15,14 +15,10 @@ MEMORY = 1000
 """Old samples fade over this many: of its own class for a mean, and of any for the covariance."""
 CORRELATED = 100
 """Values after this many are taken as independent, which keeps the cost linear in n."""
-RIDGE = 0.01
-"""The least that is added to a variance within a class, as a share of the total variance."""
-PRESENCE = 0.1
-"""The deviation that every presence is taken to have, or rare words would outweigh common ones."""
 
 
 class Discriminant(NamedTuple):
-    """For c classes. A count is a sum of the samples' weights."""
+    """What is known of c classes. A count is a sum of weights."""
 
     counts: Array  # (c,)
     seen: Array  # (c, 2n): the count that each mean rests on.
@@ -34,70 +30,106 @@ class Discriminant(NamedTuple):
 
 
 def start() -> Discriminant:
-    """With no classes and no inputs."""
+    """A discriminant with no classes and no inputs."""
     vector, matrix = np.zeros(0), np.zeros((0, 0))
     return Discriminant(vector, matrix, matrix, vector, matrix, vector, np.zeros((0, 1)))
 
 
-def grow(old: Discriminant, inputs: int = 0, classes: int = 0) -> Discriminant:
-    """Append inputs, which have been missing so far, or classes."""
-    n, rows = len(old.centre) // 2, [(0, classes), (0, 0)]
-    at, counts = np.repeat([n, 2 * n], inputs), np.append(old.counts, np.zeros(classes))
-    seen, means = (np.pad(np.insert(each, at, 0, axis=1), rows) for each in (old.seen, old.means))
-    seen[:, n + inputs :] = counts[:, None]
-    variances, centre = np.insert(old.variances, at, 0), np.insert(old.centre, at, 0)
-    covariance = np.pad(old.covariance, (0, min(n + inputs, CORRELATED) - len(old.covariance)))
-    head = np.pad(np.insert(old.head, at + 1, 0, axis=1), rows)
-    return Discriminant(counts, seen, means, variances, covariance, centre, head)
+def add_inputs(old: Discriminant, count: int) -> Discriminant:
+    """Append inputs, which have been missing in every sample so far."""
+    n = len(old.centre) // 2
+    places = np.repeat([n, 2 * n], count)  # After the values, and after the presences.
+    seen = np.insert(old.seen, places, 0, axis=1)
+    seen[:, -count:] = old.counts[:, None]
+    return Discriminant(
+        counts=old.counts,
+        seen=seen,
+        means=np.insert(old.means, places, 0, axis=1),
+        variances=np.insert(old.variances, places, 0),
+        covariance=np.pad(old.covariance, (0, min(n + count, CORRELATED) - len(old.covariance))),
+        centre=np.insert(old.centre, places, 0),
+        head=np.insert(old.head, 1 + places, 0, axis=1),
+    )
 
 
-def learn(old: Discriminant, values: Array, label: int, weight: float) -> Discriminant:
-    """With δ = x − μ, and the sample's shares a of its class and b of all, within `MEMORY`:
+def add_class(old: Discriminant) -> Discriminant:
+    """Append a class that has not come yet."""
+    one_more_row = [(0, 1), (0, 0)]
+    return old._replace(
+        counts=np.append(old.counts, 0),
+        seen=np.pad(old.seen, one_more_row),
+        means=np.pad(old.means, one_more_row),
+        head=np.pad(old.head, one_more_row),
+    )
 
-    μ ← μ + a δ        Σ ← (1 − b) Σ + b (1 − a) δ δᵀ
+
+def learn(
+    old: Discriminant, values: Array, label: int, weight: float, taming: Array
+) -> Discriminant:
+    """Add a sample to its class's mean and to the covariance.
+
+    Each value counts with the sample's weight times its own, t, from `taming`. Weighting a far
+    value, in place of moving it, leaves the true mean to a class whose values are all far.
+    With δ = x − μ, the value's share a of its class and the sample's share b of all samples:
+
+        μ ← μ + a δ        Σ ← (1 − b) Σ + d dᵀ,  where d = δ √(b t (1 − a))
     """
+    delta = _entries(values) - old.means[label]
+    t = np.concatenate([taming, np.ones(len(values))])
+    missing = np.isnan(delta)
+    delta[missing] = t[missing] = 0
+
     counts, seen, means = old.counts.copy(), old.seen.copy(), old.means.copy()
-    delta = _entries(values) - means[label]
-    delta[missing := np.isnan(delta)] = 0
     counts[label] += weight
-    seen[label] += weight * ~missing
-    a = weight / np.minimum(np.maximum(seen[label], weight), MEMORY + weight)
+    seen[label] += (weights := weight * t)
+    a = weights / np.minimum(seen[label] + 1e-300, MEMORY + weights)
     b = weight / min(counts.sum(), MEMORY + weight)
     means[label] += a * delta
-    delta *= np.sqrt(b * (1 - a))
-    first = delta[: len(old.covariance)]
-    variances, covariance = (1 - b) * old.variances + delta**2, (1 - b) * old.covariance
-    covariance += np.dot(first[:, None], first[None])
+
+    d = delta * np.sqrt(b * t * (1 - a))
+    correlated = d[: len(old.covariance)]
+    variances = (1 - b) * old.variances + d**2
+    covariance = (1 - b) * old.covariance + correlated[:, None] * correlated
     return Discriminant(counts, seen, means, variances, covariance, old.centre, old.head)
 
 
 def forget_wild(old: Discriminant, deviations: Array) -> Discriminant:
-    """Start afresh each value that varies far more within a class than it now does in all."""
+    """Start afresh each value that varies far more within a class than it now does over all.
+
+    Such a value was wild before its column had varied, when nothing could tame it.
+    """
     total = _entries(deviations) ** 2
     keep = old.variances <= WILD**2 * total
-    first, variances = keep[: len(old.covariance)], np.where(keep, old.variances, total)
-    covariance = np.where(first & first[:, None], old.covariance, np.diag(variances[: len(first)]))
-    means, seen = old.means * keep, old.seen * keep
-    return old._replace(seen=seen, means=means, variances=variances, covariance=covariance)
+    variances = np.where(keep, old.variances, total)
+    f = len(old.covariance)
+    covariance = np.where(np.outer(keep[:f], keep[:f]), old.covariance, np.diag(variances[:f]))
+    return old._replace(
+        seen=old.seen * keep, means=old.means * keep, variances=variances, covariance=covariance
+    )
 
 
-def solve(known: Discriminant, redundancy: float) -> Discriminant:
-    """A class with the prior π scores  w · (x − μ / 2) + log π,  where (Σ + ridge) w = μ.
+def solve(known: Discriminant) -> Discriminant:
+    """Make the head. A class with the prior π scores  w · (x − μ / 2) + log π,  for (Σ + λ) w = μ.
 
-    The ridge grows with the entries for each independent sample, which is `redundancy` samples.
+    Each entry is measured from the centre, in units of its deviation over all classes. The ridge
+    λ is the number of entries that vary over the number of samples.
     """
     total, f, n = known.counts.sum(), len(known.covariance), len(known.centre) // 2
+    priors = known.counts / total
     centre = (known.seen * known.means).sum(axis=0) / (known.seen.sum(axis=0) + 1e-300)
     means = np.where(known.seen > 0, known.means - centre, 0)
     means[:, :n] *= known.means[:, n:]  # A missing value lies at the centre.
-    spread = np.sqrt(known.variances + known.counts / total @ means**2)
-    spread[n:] = PRESENCE * (spread[n:] > 0)
-    unit = np.where(spread > 1e-14 * abs(centre) + 1e-150, spread, np.inf)  # Or it is constant.
-    means, ridge = means / unit, RIDGE + np.isfinite(unit).sum() * redundancy / max(total, 1)
+
+    deviations = np.sqrt(known.variances + priors @ means**2)
+    varies = deviations > 1e-14 * abs(centre) + 1e-150  # By more than rounding.
+    unit = np.where(varies, deviations, np.inf)
+    means /= unit
+
+    ridge = max(varies.sum(), 1) / max(total, 1)
     weights = means / (known.variances / unit**2 + ridge)
     covariance = known.covariance / unit[:f] / unit[:f, None] + ridge * np.eye(f)
     weights[:, :f] = np.linalg.solve(covariance, means[:, :f].T).T
-    intercepts = np.log(known.counts / total + 1e-300) - np.vecdot(weights, means) / 2
+    intercepts = np.log(priors + 1e-300) - np.vecdot(weights, means) / 2
     return known._replace(centre=centre, head=np.column_stack([intercepts, weights / unit]))
 
 

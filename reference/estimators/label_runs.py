@@ -23,9 +23,9 @@ class Runs(NamedTuple):
     counts: Array  # (c,)
     frequencies: Array  # (c,): in proportion to p.
     ages: Array  # (c,): the number of samples since each class came.
-    label: int = 0
-    length: float = 0.0
-    mean: float = 1.0  # The length of the runs after which a known label came back,
+    label: int = 0  # The label of the present run,
+    length: float = 0.0  # and that run's length.
+    mean: float = 1.0  # The mean length of the runs after which a known label came back,
     returns: int = 0  # and their number.
 
     @property
@@ -34,26 +34,39 @@ class Runs(NamedTuple):
         return max(1, self.mean, self.length / LONG)
 
 
+def start() -> Runs:
+    """The runs before any class."""
+    return Runs(np.zeros(0), np.zeros(0), np.zeros(0))
+
+
 def add_class(old: Runs) -> Runs:
     """Append a class that has not come yet."""
-    counts, frequencies, ages = np.pad(old[:3], [(0, 0), (0, 1)])
-    return old._replace(counts=counts, frequencies=frequencies, ages=ages)
+    return old._replace(
+        counts=np.append(old.counts, 0),
+        frequencies=np.append(old.frequencies, 0),
+        ages=np.append(old.ages, 0),
+    )
 
 
 def observe(old: Runs, label: int) -> Runs:
-    """Count a label. A repeat counts as 1 / ℓ, so that no run can make itself look likely."""
-    counts, frequencies, ages, _, length, mean, returns = old
-    weight = 1 / old.excess
-    if label != old.label:
-        if counts[label]:
+    """Count a label, which extends the present run or starts another.
+
+    In the frequencies a repeat has the weight 1 / ℓ, so that no run can make itself look likely.
+    """
+    length, mean, returns = old.length, old.mean, old.returns
+    if label == old.label:
+        weight = 1 / old.excess
+    else:
+        if old.counts[label]:
             returns += 1
-            mean *= (max(length, 1 / SAMPLES) / mean) ** (1 / min(returns + 1, RUNS))
+            share = 1 / min(returns + 1, RUNS)
+            mean *= (max(length, 1 / SAMPLES) / mean) ** share
         weight, length = 1, 0
-    frequencies, ages = frequencies * (1 - weight / SAMPLES), ages + 1
-    frequencies[label], ages[label] = frequencies[label] + weight, 0
-    length += 1 - frequencies.item(label) / sum(frequencies.tolist())
-    counts = counts + (np.arange(len(counts)) == label)
-    return Runs(counts, frequencies, ages, label, length, mean, returns)
+    is_label = np.arange(len(old.counts)) == label
+    frequencies = (1 - weight / SAMPLES) * old.frequencies + weight * is_label
+    length += 1 - frequencies.item(label) / frequencies.sum().item()
+    ages = np.where(is_label, 0, old.ages + 1)
+    return Runs(old.counts + is_label, frequencies, ages, label, length, mean, returns)
 
 
 def overdue(runs: Runs) -> tuple[Array, float]:

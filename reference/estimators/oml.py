@@ -14,7 +14,7 @@ from reference.estimators import pickles, samples
 from reference.estimators.stream_oml import Classifier, Regressor, Settings
 from reference.runtime import checks
 
-FORMAT = 2
+FORMAT = 3
 """The version of a pickle's content."""
 LIMITS = {"features": 10_000, "classes": 1_000, "features times classes": 1_000_000}
 
@@ -98,7 +98,7 @@ class _Adapter(base.Estimator):
         self._learner = pickles.from_plain(state["_learner"], vars(self).pop("format"))
 
     def _predict(self, features: dict[Hashable, float]) -> Array:
-        return self._learner.predict(_values(features, self._columns))
+        return self._learner.predict(_values(features, self._columns, self._learner.n_inputs))
 
     def _learn(
         self, features: dict[Hashable, float], target: Any, labels: dict[Hashable, int], w: float
@@ -112,10 +112,12 @@ class _Adapter(base.Estimator):
         if new:
             new.sort(key=repr)  # The order within a dict must not matter.
             columns = columns | {name: i for i, name in enumerate(new, len(columns))}
-            learner.add_inputs(len(new))
+        if (lacking := len(columns) - learner.n_inputs) > 0:
+            # Adding inputs copies every array, so a wide learner takes 3% more at once.
+            learner.add_inputs(max(lacking, learner.n_inputs // 32))
         if len(labels) > len(self._labels):
             learner.add_class()
-        learner.learn(_values(features, columns), target, weight)
+        learner.learn(_values(features, columns, learner.n_inputs), target, weight)
         vars(self).update(_learner=learner, _columns=columns, _labels=labels)
 
 
@@ -123,9 +125,13 @@ def _entropy(seed: Any) -> int:
     return int(np.random.default_rng(seed).integers(2**63))
 
 
-def _values(features: dict[Hashable, float], columns: dict[Hashable, int]) -> Array:
-    """The columns' values in order, with NaN for the missing ones."""
-    return np.array([features.get(name, np.nan) for name in columns], float)
+def _values(features: dict[Hashable, float], columns: dict[Hashable, int], n: int) -> Array:
+    """The learner's n inputs, with NaN for those that are missing or have no name yet."""
+    values = np.full(n, np.nan)
+    for name, value in features.items():
+        if name in columns:
+            values[columns[name]] = value
+    return values
 
 
 def _check_limits(n_features: int, n_classes: int) -> None:

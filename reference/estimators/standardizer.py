@@ -1,7 +1,11 @@
 """Running means and deviations of n columns, which recover from bad readings. NaN is missing.
 
-A wild value or a move to a new level inflates a deviation. So each column also has a rival set of
-statistics, which starts afresh every so often, and takes over if it is much narrower.
+A value is *far* if it lies more than `FAR` deviations from its column's mean. It is *tamed* by
+moving it to that distance.
+
+A wild start, a burst of wild values or a move to a new level still inflates a deviation. So each
+column also has a *rival* set of statistics, which starts afresh after each *trial* of a few dozen
+values. At the end of a trial, the rival takes over if its deviation is much the smaller.
 """
 
 from typing import NamedTuple
@@ -10,12 +14,14 @@ import numpy as np
 
 from reference.backend import Array
 
-FAR, WILD = 10.0, 100.0
-"""Distances from where a value should be, in standard deviations."""
-NARROWER, MOVED = 4.0, 0.5
-"""After a move, a rival must be this many times narrower. A move is this many deviations."""
+FAR = 10.0
+"""The distance, in deviations, beyond which a value is tamed."""
+MOVED = 0.5
+"""A column has moved if the rival's mean lies this many deviations from the mean in force."""
+NARROWER, WILD = 4.0, 100.0
+"""A rival wins if it is this many times narrower: where the column has moved, and where not."""
 FIRST_TRIAL, TRIAL, LONGEST_TRIAL = 5, 80, 320
-"""The values that a rival sees. They double up to `TRIAL`, and from there after each takeover."""
+"""The number of values in a trial: at first, as a rule, and at most."""
 SURE = 5.0
 """A correlation of each value with the next counts if it is this many standard errors above 0."""
 
@@ -23,89 +29,110 @@ SURE = 5.0
 class Statistics(NamedTuple):
     """What is known of each column. Every array is (2, n): the set in force, then its rival."""
 
-    seen: Array  # The count of the values that were not missing.
-    trial: Array  # The count at which the rival is judged.
-    size: Array  # The values that the fields below rest on.
+    seen: Array  # The number of values so far that were not missing.
+    trial: Array  # The size at which the rival is judged.
+    size: Array  # The number of values that the fields below rest on.
     mean: Array
     deviation: Array
-    was_far: Array  # Whether the latest value was far.
-    latest: Array  # That value, tamed.
+    latest: Array  # The latest value, tamed.
     jitter: Array  # The mean square of the change from one value to the next.
-    wild: Array  # The latest wild value, or NaN.
 
 
 class Scale(NamedTuple):
-    """How to standardise the entries from `read`. Each array is (2n,)."""
+    """How to turn the entries from `read` into standard scores. Each array is (2n,)."""
 
     centre: Array
     unit: Array  # Infinite for a value that has never varied.
-    bound: Array  # A score is bounded by the count of values that it rests on, and by `WILD`.
+    bound: Array  # The largest size of a score.
 
 
 def start(n: int) -> Statistics:
-    """Before any value."""
+    """The statistics of n columns that have had no value yet."""
     zeros = np.zeros((2, n))
-    return Statistics(*[zeros] * 9)._replace(
-        trial=zeros + FIRST_TRIAL, was_far=zeros > 0, wild=zeros + np.nan
-    )
+    return Statistics(zeros, zeros + FIRST_TRIAL, zeros, zeros, zeros, zeros, zeros)
 
 
-def screen(known: Statistics, values: Array) -> Array:
-    """A wild value that comes again is a code for no reading, and becomes NaN: (n,) -> (2, n)."""
-    if np.count_nonzero(again := values == known.wild):
-        again &= abs(values - known.mean) > FAR * known.deviation
-    return np.where(again, np.nan, values)
+def observe(old: Statistics, values: Array, tame: bool = True) -> Statistics:
+    """Add a row of n values. Only the columns that have a value change."""
+    missing = np.isnan(values)
+    if not np.count_nonzero(missing):
+        return _add(old, values, tame)
+    present, fields = np.flatnonzero(~missing), np.array(old)
+    fields[..., present] = _add(Statistics(*fields[..., present]), values[present], tame)
+    return Statistics(*fields)
 
 
-def tame(surprise: Array, deviation: Array, was_far: Array) -> tuple[Array, Array]:
-    """Cut a surprise down to `FAR` deviations, and say where it was beyond them.
-
-    A second one in a row is a real change, and is kept whole. So is a constant's first change.
-    """
-    limit = FAR * deviation
-    far = (abs(surprise) > limit) & (limit > 0)
-    return np.where(far & ~was_far, np.copysign(limit, surprise), surprise), far
-
-
-def observe(old: Statistics, values: Array) -> Statistics:
-    """Welford's update. With δ = x − μ, tamed, and a = 1 / count:
+def _add(old: Statistics, values: Array, tame: bool) -> Statistics:
+    """Welford's update of both sets, for a row with no gap. With δ = x − μ and a = 1 / size:
 
     μ ← μ + a δ        σ² ← (1 − a) (σ² + a δ²)
     """
-    present = ~np.isnan(values)
-    count, surprise = old.size + present, np.where(present, values - old.mean, 0)
-    share, (delta, far) = present / np.maximum(count, 1), tame(surprise, old.deviation, old.was_far)
-    latest = np.where(present, old.mean + delta, old.latest)
-    new = old._replace(
-        seen=old.seen + present,
-        size=count,
+    size, delta = old.size + 1, values - old.mean
+    if tame:
+        delta = _clip(delta, _reach(old.deviation))
+    share, latest = 1 / size, old.mean + delta
+    change = np.where(size > 1, latest - old.latest, 0)
+    new = Statistics(
+        seen=old.seen + 1,
+        trial=old.trial,
+        size=size,
         mean=old.mean + share * delta,
         deviation=np.sqrt((1 - share) * (old.deviation**2 + share * delta**2)),
-        was_far=np.where(present, far, old.was_far),
         latest=latest,
-        jitter=old.jitter + share * ((count > 1) * (latest - old.latest) ** 2 - old.jitter),
+        jitter=old.jitter + share * (change**2 - old.jitter),
     )
-    if np.count_nonzero(far):
-        wild = far & (abs(surprise) > WILD * old.deviation)
-        new = new._replace(wild=np.where(wild, values, old.wild))
-    return _judge(new, due) if np.count_nonzero(due := count[1] >= old.trial[1]) else new
+    due = size[1] >= old.trial[1]
+    return _end_trials(new, due) if np.count_nonzero(due) else new
 
 
-def _judge(old: Statistics, due: Array) -> Statistics:
-    """End the trials that are due. A rival wins if 0 < σ′ < √(σ² + (μ − μ′)²) / a ratio.
+def _rival_wins(known: Statistics) -> Array:
+    """Whether each column's rival is narrow enough to take over: (n,).
 
-    The ratio is high for a column that has not moved, which may only be calm between real events.
-    It is lower against a young set, whose first values were untamed or from before the move.
+    Its deviation is compared with the spread of all the values about its mean. A column that has
+    not moved may only be calm between real events, so there the bar is high. A set that has just
+    taken over may still hold a few values from before the move. A rival that saw no variation
+    gives no unit to measure in, and never wins.
     """
-    (deviation, rival), shift = old.deviation, abs(old.mean[0] - old.mean[1])
-    young, short = old.size[0] <= 2 * old.trial[0], old.trial[0] < TRIAL
-    moved = (shift > MOVED * deviation) | young & (old.trial[0] > TRIAL)
-    ratio = np.select([short, moved, young], [WILD, NARROWER, FAR], WILD)
-    wins = due & (rival > 0) & (ratio * rival < np.hypot(deviation, shift))
-    sets = zip(old[2:], start(len(due))[2:], strict=True)  # From `size` on.
-    kept = (np.where([wins, due], [each[1], fresh[1]], each) for each, fresh in sets)
-    trial = np.minimum(old.trial * (1 + (wins | due & short)), LONGEST_TRIAL)
-    return Statistics(old.seen, trial, *kept)
+    deviation, rival_deviation = known.deviation
+    shift = abs(known.mean[1] - known.mean[0])
+    spread = np.hypot(deviation, shift)
+    moved = shift > MOVED * deviation
+    just_took_over = (known.trial[0] > TRIAL) & (known.size[0] <= 2 * known.trial[0])
+    ratio = np.where(moved | just_took_over, NARROWER, WILD)
+    return (rival_deviation > 0) & (ratio * rival_deviation < spread)
+
+
+def _end_trials(old: Statistics, due: Array) -> Statistics:
+    """In the columns that are `due`, put a winning rival in force, and start a new one.
+
+    The first trials are short, to undo a wild start soon. Each takeover doubles the next trial,
+    so that a column which goes to and fro ends with all of its range in one trial.
+    """
+    wins = due & _rival_wins(old)
+
+    def renew(field: Array) -> Array:
+        in_force, rival = field
+        return np.array([np.where(wins, rival, in_force), np.where(due, 0, rival)])
+
+    longer = wins | (due & (old.trial < TRIAL))
+    return Statistics(
+        seen=old.seen,
+        trial=np.where(longer, np.minimum(2 * old.trial, LONGEST_TRIAL), old.trial),
+        size=renew(old.size),
+        mean=renew(old.mean),
+        deviation=renew(old.deviation),
+        latest=renew(old.latest),
+        jitter=renew(old.jitter),
+    )
+
+
+def taming_weights(known: Statistics, values: Array) -> Array:
+    """The weight with which each value adds as much to a variance as it would if tamed: (n,).
+
+    That is 1 within the reach r = `FAR` σ of the mean, and (r / (x − μ))² beyond it.
+    """
+    reach, distance = _reach(known.deviation[0]), abs(values - known.mean[0])
+    return np.divide(reach, distance, out=np.ones(len(values)), where=distance > reach) ** 2
 
 
 def read(known: Statistics, values: Array) -> Array:
@@ -113,42 +140,61 @@ def read(known: Statistics, values: Array) -> Array:
 
     A missing value is forecast from the latest one, x, as  μ + ρ (x − μ),  for the correlation ρ.
     """
-    if np.count_nonzero(missing := np.isnan(values)):
-        mean, jitter = known.mean[0], known.jitter[0]
-        correlation = 1 - jitter / (2 * known.deviation[0] ** 2 + 1e-300)
-        correlation *= correlation * np.sqrt(known.size[0]) > SURE
-        filling = mean + correlation * (known.latest[0] - mean)
-        values = np.where(missing, filling, values)
+    missing = np.isnan(values)
+    if np.count_nonzero(missing):
+        correlation = 1 - known.jitter[0] / (2 * known.deviation[0] ** 2 + 1e-300)
+        is_sure = correlation * np.sqrt(known.size[0]) > SURE
+        forecast = known.mean[0] + is_sure * correlation * (known.latest[0] - known.mean[0])
+        values = np.where(missing, forecast, values)
     return _interleave(values, ~missing)
 
 
 def scale(known: Statistics, steps: int) -> Scale:
-    """After `steps` rows. Presence has its rate p as centre and √p as unit. A value has μ and σ ∜p.
+    """The scale after `steps` rows, in a share p of which a column was present.
 
-    So a rare 1 among gaps is as large as among zeros, and does not drown a rare value.
+    Its presence has the centre p and the unit √p, so a rare 1 scores as much among gaps as among
+    zeros. Its value has the centre μ and the unit σ ∜p, so that the presence does not drown it.
+    The value is bounded at `FAR` deviations, and √p is taken to be at least 1 / `FAR`.
     """
-    seen, deviation = known.seen[0], known.deviation[0]
-    rate, bound = seen / max(steps, 1), np.minimum(np.maximum(seen, 1), WILD)
-    root = np.sqrt(presence := np.maximum(np.sqrt(rate), 1 / bound))
-    unit = _interleave(np.where(deviation, deviation * root, np.inf), presence)
-    return Scale(_interleave(known.mean[0], rate), unit, _interleave(bound / root, bound))
+    rate, deviation = known.seen[0] / max(steps, 1), known.deviation[0]
+    presence_unit = np.maximum(np.sqrt(rate), 1 / FAR)
+    fourth_root = np.sqrt(presence_unit)
+    value_unit = np.where(deviation > 0, deviation * fourth_root, np.inf)
+    return Scale(
+        centre=_interleave(known.mean[0], rate),
+        unit=_interleave(value_unit, presence_unit),
+        bound=_interleave(FAR / fourth_root, FAR),
+    )
 
 
 def standardize(scale: Scale, entries: Array) -> Array:
     """(x − centre) / unit within the bound, and 0 for NaN: (..., 2n) -> (..., 2n)."""
     scores = np.where(np.isnan(entries), 0, entries - scale.centre) / scale.unit
-    return np.minimum(np.maximum(scores, -scale.bound), scale.bound)
+    return _clip(scores, scale.bound)
 
 
-def conversion(old: Scale, new: Scale) -> tuple[Array, Array]:
-    """The a and b for which  (x − μ) / σ = a (x − μ′) / σ′ + b.
+def conversion(old: Scale, new: Scale, far: Array) -> tuple[Array, Array]:
+    """The a and b for which  (x − μ) / σ = a (x − μ′) / σ′ + b,  after one more row.
 
-    Where one value has doubled σ, what was known of the column is void, and they are 1 and 0.
+    They are 1 and 0 where the old unit did not fit that row: its value was `far`, (n,), or doubled
+    the unit. A weight that was learned on bounded scores must not grow with σ.
     """
     steady = (new.unit < 2 * old.unit) & (old.unit < np.inf)
+    steady[0::2] &= ~far
     factor = np.divide(new.unit, old.unit, out=np.ones(len(steady)), where=steady)
     return factor, steady * (new.centre - old.centre) / old.unit
 
 
-def _interleave(even: Array, odd: Array) -> Array:
-    return np.array([even, odd]).T.ravel()
+def _reach(deviation: Array) -> Array:
+    """The distance beyond which a value is far. None is far from a column that has not varied."""
+    return np.where(deviation > 0, FAR * deviation, np.inf)
+
+
+def _clip(array: Array, bound: Array) -> Array:
+    return np.minimum(np.maximum(array, -bound), bound)  # On few values, np.clip is slower.
+
+
+def _interleave(even: Array, odd: Array | float) -> Array:
+    both = np.empty(2 * len(even))
+    both[0::2], both[1::2] = even, odd
+    return both

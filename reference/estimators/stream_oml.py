@@ -18,6 +18,9 @@ from reference.estimators import normalized_rule as rule
 from reference.estimators import normalized_window as window
 from reference.model import Optimizer
 
+Lesson = tuple[Array, Array, float, float]
+"""A sample in the open window: its entries, its target, and its weights in the step and in L."""
+
 MAX_LOG_FACTOR = 7.0
 """A step size stays within e⁷, about 1,000, times its first value either way."""
 LASTING, RECENT, LATEST = 1000, 100, 10
@@ -32,7 +35,7 @@ GONE = 2.3
 
 @dataclass(frozen=True)
 class Settings:
-    """What does not change."""
+    """The arguments of an estimator, checked."""
 
     widths: tuple[int, ...]
     k: int
@@ -54,27 +57,36 @@ class StreamOML:
     SHARPNESS: float  # A head's share in the blend goes as its recent loss to minus this power.
 
     def __init__(self, settings: Settings, outputs: int) -> None:
+        self.settings = settings
         widths, m = settings.widths, len(self.STEP_SIZES)
         rng = np.random.default_rng(settings.entropy)
         flat = np.concatenate([np.zeros(widths[0]), mlp.initialize(widths, rng).flat])
-        self.settings, self.network = settings, mlp.Network(flat, (0, *widths))
+        self.network = mlp.Network(flat, (0, *widths))
         for _, bias in self.network.layers:
             bias[...] = rng.normal(0, 0.5, bias.shape)  # Or every kink would lie at the mean.
         self.log_factors = np.zeros((m, 1 + widths[-1]))  # (m, d): log(γ / its first value)
         self.moments = {"network": adam.start(flat), "rule": adam.start(self.log_factors)}
         self.heads = np.zeros((m, outputs, 1 + widths[-1]))  # (m, c, d)
         self.first_heads = self.heads  # As the open window found them.
-        self.window: list[Any] = []  # Of (entries, target, weight in the step, weight in the loss).
-        self.losses, self.scored = np.zeros(m), 0.0  # Recent ones, and the sum of their weights.
-        self.inputs, self.steps = standardizer.start(0), 0
-        self.mean_weight, self.unevenness = 1.0, 1.0  # The mean of w, and of (w / that mean)².
+        self.window: list[Lesson] = []
+        self.losses = np.zeros(m)  # Each head's recent loss.
+        self.scored = 0.0  # The sum of the weights of the samples in those losses.
+        self.steps = 0
+        self.inputs = standardizer.start(0)
         self.scale = standardizer.scale(self.inputs, 0)
+        self.mean_weight = 1.0
+        self.unevenness = 1.0  # The mean of (w / the mean weight)².
+        self.update_step_sizes()
+
+    @property
+    def n_inputs(self) -> int:
+        return self.inputs.seen.shape[1]
 
     def add_inputs(self, count: int) -> None:
-        """Append inputs, which count as missing in the samples so far."""
-        n, width = self.inputs.seen.shape[1], self.settings.widths[0]
-        rng = np.random.default_rng([self.settings.entropy, n + count])
+        """Append inputs, which count as missing in the samples so far. It copies every array."""
+        n, width = self.n_inputs, self.settings.widths[0]
         old, new = 2 * n, 2 * count  # The standardizer makes two entries of each input.
+        rng = np.random.default_rng([self.settings.entropy, n + count])
         weights = mlp.he_normal(n + count, (new * width,), rng)
         flat = np.insert(self.network.flat, old * width, weights)
         self.network = mlp.Network(flat, (old + new, *self.settings.widths))
@@ -82,51 +94,59 @@ class StreamOML:
             "network": _widen(self.moments["network"], old * width, new * width),
             "rule": _widen(self.moments["rule"], 1 + old, new),
         }
-        self.log_factors, self.heads, self.first_heads = (
-            _insert_zeros(array, 1 + old, new)
-            for array in (self.log_factors, self.heads, self.first_heads)
-        )
-        self.window = [(np.append(row, [np.nan] * new), *rest) for row, *rest in self.window]
-        added = zip(self.inputs, standardizer.start(count), strict=True)
-        self.inputs = standardizer.Statistics._make(map(np.hstack, added))
+        self.log_factors = _insert_zeros(self.log_factors, 1 + old, new)
+        self.heads = _insert_zeros(self.heads, 1 + old, new)
+        self.first_heads = _insert_zeros(self.first_heads, 1 + old, new)
+        self.window = [
+            (np.append(entries, np.full(new, np.nan)), target, step_weight, loss_weight)
+            for entries, target, step_weight, loss_weight in self.window
+        ]
+        fields = np.concatenate([self.inputs, standardizer.start(count)], axis=-1)
+        self.inputs = standardizer.Statistics(*fields)
         self.scale = standardizer.scale(self.inputs, self.steps)
+        self.update_step_sizes()
+
+    def update_step_sizes(self) -> None:
+        """Compute γ, (m, d), which changes only when `log_factors` does."""
+        counts = 1, 2 * self.n_inputs, self.settings.widths[-1]
+        self.step_sizes = self.STEP_SIZES.repeat(counts, axis=1) * np.exp(self.log_factors)
 
     def _weigh(self, weight: float) -> float:
-        """w E w / E w². A step cannot grow with a rare heavy weight, so the others' must shrink."""
+        """Update the weights' means, and return the relative weight  w E[w] / E[w²].
+
+        A step cannot grow with a rare heavy weight, so the other samples' steps must shrink.
+        """
         share = 1 / min(self.steps, LASTING)
         self.mean_weight = _smooth(self.mean_weight, weight, share)
         self.unevenness = _smooth(self.unevenness, (weight / self.mean_weight) ** 2, share)
         return weight / self.mean_weight / self.unevenness
 
     def _observe(self, values: Array) -> tuple[Array, Array]:
-        """Update the inputs' statistics, and the heads so that their linear part is unchanged.
+        """Add n values to the inputs' statistics. Return their entries and their taming weights."""
+        entries = standardizer.read(self.inputs, values)
+        taming = standardizer.taming_weights(self.inputs, values)
+        self.steps += 1
+        self.inputs = standardizer.observe(self.inputs, values)
+        self._rescale(standardizer.scale(self.inputs, self.steps), far=taming < 1)
+        return entries, taming
 
-        Return the screened values and their entries.
-        """
-        values = standardizer.screen(self.inputs, values)
-        entries = standardizer.read(self.inputs, values[0])
-        self.inputs, self.steps = standardizer.observe(self.inputs, values), self.steps + 1
-        old, self.scale = self.scale, standardizer.scale(self.inputs, self.steps)
-        factor, shift = standardizer.conversion(old, self.scale)
+    def _rescale(self, scale: standardizer.Scale, far: Array) -> None:
+        """Adopt a new scale, and convert the heads so that their linear part is unchanged."""
+        factor, shift = standardizer.conversion(self.scale, scale, far)
         both = np.array([self.heads, self.first_heads])
-        direct = both[..., 1 : 1 + len(shift)]
-        both[..., 0] += direct @ shift
-        direct *= factor
+        intercepts, input_weights = both[..., 0], both[..., 1 : 1 + len(shift)]
+        intercepts += input_weights @ shift
+        input_weights *= factor
         self.heads, self.first_heads = both
-        return values[0], entries
+        self.scale = scale
 
     def _features(self, entries: Array) -> Array:
-        """r: (2n,) -> (d,)."""
+        """The features r that the heads read: (2n,) -> (d,)."""
         state = standardizer.standardize(self.scale, entries)[None]
         return window.features(mlp.forward(self.network.layers, state))[0, 0]
 
-    def _step_sizes(self) -> Array:
-        """γ: (m, d)."""
-        counts = 1, len(self.scale.unit), self.settings.widths[-1]
-        return self.STEP_SIZES.repeat(counts, axis=1) * np.exp(self.log_factors)
-
     def _blend(self, predictions: Array, losses: Array) -> Array:
-        """Σⱼ aⱼ ŷⱼ, where the shares a sum to 1."""
+        """The mean of the heads' predictions, weighted towards the least loss."""
         shares = ((losses.min() + 1e-300) / (losses + 1e-300)) ** self.SHARPNESS
         return shares @ predictions / shares.sum()
 
@@ -139,34 +159,42 @@ class StreamOML:
 
     def _step(self, features: Array, errors: Array, weight: float) -> None:
         """One step of every head.  errors: (m, c)."""
-        direction = rule.direction(features, weight * self._step_sizes())
+        direction = rule.direction(features, weight * self.step_sizes)
         self.heads = rule.update(self.heads, errors, direction)
 
     def _end_window(self, units: Array | float = 1.0) -> None:
-        """Line 13 of Algorithm 1. The window is run again for its trace, at the latest scales."""
-        settings, layers = self.settings, self.network.layers
-        first_heads, lessons = self.first_heads[:2], zip(*self.window, strict=True)
+        """Line 13 of Algorithm 1: a step of φ. The losses of the two heads are divided by `units`.
+
+        The optimiser works in place, so it is given copies.
+        """
+        rates = self.settings.learning_rate, self.settings.rule_learning_rate
+        if any(rates):
+            phi = {"network": self.network.flat.copy(), "rule": self.log_factors.copy()}
+            optimizer = Optimizer(self.moments, *rates).map(np.copy)
+            optimizer.step(phi, self._gradient(units))
+            self.moments = optimizer.moments
+            self.network = mlp.Network(phi["network"], self.network.sizes)
+            self.log_factors = phi["rule"].clip(-MAX_LOG_FACTOR, MAX_LOG_FACTOR)
+            self.update_step_sizes()
         self.first_heads, self.window = self.heads, []
-        if not (settings.learning_rate or settings.rule_learning_rate):
-            return
-        entries, targets, steps, weights = map(np.array, lessons)
+
+    def _gradient(self, units: Array | float) -> dict[str, Array]:
+        """The gradient of the first two heads' loss over the window, which is run again for it."""
+        entries, targets, step_weights, loss_weights = map(np.array, zip(*self.window, strict=True))
+        layers, heads, softmax = self.network.layers, self.first_heads[:2], self.settings.softmax
         states = standardizer.standardize(self.scale, entries)
-        step_sizes = steps[:, None, None] * self._step_sizes()[:2]
-        trace = window.forward(layers, first_heads, step_sizes, states, targets, settings.softmax)
-        grad_network, grad_logs = self.network.zeros_like(), np.zeros_like(self.log_factors)
-        grad_steps = window.gradient(layers, trace, weights[:, None] / units, grad_network.layers)
-        grad_logs[:2] = (step_sizes * grad_steps).sum(axis=0)
-        optimizer = Optimizer(self.moments, settings.learning_rate, settings.rule_learning_rate)
-        optimizer = optimizer.map(np.copy)  # It works in place.
-        self.network, log_factors = self.network.map(np.copy), self.log_factors.copy()
-        phi = {"network": self.network.flat, "rule": log_factors}
-        optimizer.step(phi, {"network": grad_network.flat, "rule": grad_logs})
-        self.moments = optimizer.moments
-        self.log_factors = log_factors.clip(-MAX_LOG_FACTOR, MAX_LOG_FACTOR)
+        step_sizes = step_weights[:, None, None] * self.step_sizes[:2]
+        trace = window.forward(layers, heads, step_sizes, states, targets, softmax)
+        weights = loss_weights[:, None] / units
+        grad_network = self.network.map(np.empty_like)
+        grad_step_sizes = window.gradient(layers, trace, weights, out=grad_network.layers)
+        grad_log_factors = np.zeros_like(self.log_factors)
+        grad_log_factors[:2] = (step_sizes * grad_step_sizes).sum(axis=0)
+        return {"network": grad_network.flat, "rule": grad_log_factors}
 
 
 class Regressor(StreamOML):
-    """Of one number."""
+    """A regressor with one output."""
 
     SHARPNESS = 20
     STEP_SIZES = np.array(
@@ -181,56 +209,61 @@ class Regressor(StreamOML):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings, outputs=1)
-        self.latest_losses, self.outputs = self.losses, standardizer.start(1)
+        self.latest_losses = self.losses
+        self.outputs = standardizer.start(1)  # The target's statistics.
         self.origin = np.zeros(1)  # The heads predict the difference from it.
-        self.was_far = np.zeros(1, bool)  # Whether the latest target was far from its prediction.
-        self.codes = 0  # How many targets in a row have looked like a code. Many are a real level.
 
     def predict(self, values: Array) -> Array:
-        """(n,) -> (1,). It changes nothing."""
-        entries = standardizer.read(self.inputs, standardizer.screen(self.inputs, values)[0])
-        return self.origin + self._blend(self.heads @ self._features(entries), self.losses)
+        """The predicted target: (n,) -> (1,). It changes nothing."""
+        features = self._features(standardizer.read(self.inputs, values))
+        return self.origin + self._blend(self.heads @ features, self.losses)
 
     def learn(self, values: Array, target: Array, weight: float = 1.0) -> None:
         """One step of every head, and after k of them one of φ.  values: (n,).  target: (1,)."""
-        (_, entries), weight = self._observe(values), self._weigh(weight)
-        features, old_deviation = self._features(entries), self.outputs.deviation[0, 0]
-        predictions = self.heads @ features
-        target = self._tame(target, self._blend(predictions, self.losses))
-        self._step(features, errors := predictions - target, weight)
-        share = max(self._score(errors[:, 0] ** 2, weight), weight / (LATEST - 1 + weight))
-        self.latest_losses = _smooth(self.latest_losses, errors[:, 0] ** 2, share)
-        self.losses = np.minimum(self.losses, 3 * self.latest_losses)  # A change must not linger.
-        self.window = [*self.window, (entries, target, weight, weight)]
-        if 2 * (deviation := self.outputs.deviation[0, 0]) < old_deviation:  # A rival took over.
-            self._drop_ruined_heads(self.outputs.mean[0], deviation**2)
-        if len(self.window) == self.settings.k:  # Over the recent loss, an error has no units.
-            self._end_window(units=self.losses[:2] + 1e-12 * deviation**2 + 1e-300)
-
-    def _tame(self, target: Array, prediction: Array) -> Array:
-        """The target less the origin. An outlier is pulled in, and a code is the prediction."""
+        entries, _ = self._observe(values)
+        weight = self._weigh(weight)
         if self.steps == 1:
             self.origin = target.copy()
-        known, surprise = self.outputs, target - (self.origin + prediction)
-        codes = np.isnan(standardizer.screen(known, target))
-        self.codes = self.codes + 1 if codes[0] else 0
-        codes &= ~self.was_far & (self.codes < LATEST)
-        self.outputs = standardizer.observe(known, np.where(codes, np.nan, target))
-        surprise = np.where(codes[0], 0, surprise)
-        surprise, self.was_far = standardizer.tame(surprise, known.deviation[0], self.was_far)
-        return prediction + surprise
+        features, difference = self._features(entries), target - self.origin
+        errors = self.heads @ features - difference
+        self._judge_heads(errors[:, 0] ** 2, weight)
+        self._step(features, errors, weight)
+        self.window = [*self.window, (entries, difference, weight, weight)]
+        self._observe_target(target)
+        if len(self.window) == self.settings.k:
+            self._end_window(units=self.losses[:2] + 1e-300)  # So the target needs no scaling.
 
-    def _drop_ruined_heads(self, mean: Array, variance: float) -> None:
-        """After a wild target, move the origin, and restart each head that the mean would beat."""
-        rounding = np.square(1e-10 * (self.origin - mean))  # A far origin hides the errors.
+    def _judge_heads(self, losses: Array, weight: float) -> None:
+        """Update the recent losses. The latest ones cap them, so that a change does not linger."""
+        recent_share = self._score(losses, weight)
+        share = max(recent_share, weight / (LATEST - 1 + weight))
+        self.latest_losses = _smooth(self.latest_losses, losses, share)
+        self.losses = np.minimum(self.losses, 3 * self.latest_losses)
+
+    def _observe_target(self, target: Array) -> None:
+        """Add the target to its statistics. A takeover by their rival shows that one was wild."""
+        before = self.outputs.deviation[0, 0]
+        self.outputs = standardizer.observe(self.outputs, target, tame=False)
+        deviation = self.outputs.deviation[0, 0]
+        if 2 * deviation < before:  # Only a takeover can halve it.
+            self._restart_ruined_heads(self.outputs.mean[0], deviation**2)
+
+    def _restart_ruined_heads(self, mean: Array, variance: float) -> None:
+        """Move the origin to the target's mean, and restart each head that the mean would beat."""
         self.heads[..., 0] += self.origin - mean
-        self.heads[self.losses + rounding > variance] = 0
-        self.losses = self.latest_losses = np.minimum(self.losses + rounding, variance)
-        self.first_heads, self.origin, self.window = self.heads, mean, []
+        self.heads[self.losses > variance] = 0
+        self.origin = mean
+        self.losses = self.latest_losses = np.minimum(self.losses, variance)
+        self.first_heads, self.window = self.heads, []
 
 
 class Classifier(StreamOML):
-    """Its blend ends with a `discriminant`, which does not forget a class that stays away."""
+    """A classifier whose blend also has a `discriminant`, which forgets no class that stays away.
+
+    Where labels come in runs, a head that only repeats the last label has a small loss, and must
+    not be rewarded for it. If the runs are ℓ times as long as by chance, only a share 1 / ℓ² of a
+    repeated label counts as *news*.
+    """
 
     SHARPNESS = 4
     STEP_SIZES = np.array(
@@ -244,82 +277,105 @@ class Classifier(StreamOML):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings, outputs=0)
-        self.losses, self.discriminant = np.append(self.losses, 0), discriminant.start()
-        self.runs = label_runs.Runs(np.zeros(0), np.zeros(0), np.zeros(0))
+        self.discriminant = discriminant.start()
+        self.losses = np.append(self.losses, 0)  # The last is the discriminant's.
+        self.runs = label_runs.start()
         self.earlier_heads = self.heads  # As the present run of one label found them.
 
     def add_inputs(self, count: int) -> None:
-        self.earlier_heads = _insert_zeros(self.earlier_heads, 1 + len(self.scale.unit), 2 * count)
+        self.earlier_heads = _insert_zeros(self.earlier_heads, 1 + 2 * self.n_inputs, 2 * count)
+        self.discriminant = discriminant.add_inputs(self.discriminant, count)
         super().add_inputs(count)
-        self.discriminant = discriminant.grow(self.discriminant, inputs=count)
 
     def add_class(self) -> None:
+        """Append a class that has not come yet."""
         if self.window:
             self._end_window()  # Its softmax was over fewer classes.
         self.heads = np.pad(self.heads, [(0, 0), (0, 1), (0, 0)])
         self.first_heads = self.earlier_heads = self.heads
-        self.discriminant = discriminant.grow(self.discriminant, classes=1)
+        self.discriminant = discriminant.add_class(self.discriminant)
         self.runs = label_runs.add_class(self.runs)
 
     def predict(self, values: Array) -> Array:
-        """Probabilities: (n,) -> (c,). It changes nothing."""
-        values = standardizer.screen(self.inputs, values)[0]
-        scores = self._scores(self._features(standardizer.read(self.inputs, values)), values)
+        """Each class's probability: (n,) -> (c,). It changes nothing."""
+        features = self._features(standardizer.read(self.inputs, values))
+        scores = np.vstack([self.heads @ features, discriminant.scores(self.discriminant, values)])
         runs, losses = self.runs, self.losses.copy()
         if not runs.counts.all():  # The discriminant of an old pickle has yet to meet some class.
             losses[-1] = np.inf
         elif not runs.returns:  # So far the data are sorted.
             losses[:-1] = np.inf
         else:
-            overdue, share = label_runs.overdue(runs)
+            overdue, overdue_share = label_runs.overdue(runs)
             scores[-1] -= GONE * overdue
-            doubt = 1 + DOUBT * (1 - 1 / runs.excess)  # Runs leave few samples to judge a head by,
-            losses[:-1] = doubt * losses[:-1] + share  # and it may have forgotten the overdue.
+            losses[:-1] *= 1 + DOUBT * (1 - 1 / runs.excess)  # Runs leave little to judge them by.
+            losses[:-1] += overdue_share  # A head may have forgotten those classes.
         return self._blend(rule.output(scores, softmax=True), losses)
 
     def learn(self, values: Array, label: int, weight: float = 1.0) -> None:
-        """One step of every head, and after k of them one of φ.
+        """One step of every head and of the discriminant, and after k of them one of φ."""
+        entries, taming = self._observe(values)
+        weight = self._weigh(weight)
+        features = self._features(entries)
+        target = np.arange(len(self.runs.counts)) == label
 
-        Repeating the last label must not pay. So in runs that are ℓ times too long, all but 1 / ℓ²
-        of a head's loss is that of its earlier self, and φ learns from 1 / ℓ² of a repeat.
-        """
-        (values, entries), weight = self._observe(values), self._weigh(weight)
-        if label != self.runs.label:
+        if label == self.runs.label:
+            loss_weight = weight * self._news
+        else:
+            loss_weight = weight
             self.earlier_heads = self.heads
-        features, fresh = self._features(entries), self.runs.excess**-2
-        scores = np.array([self._scores(features, values)] * 2)  # Now, and earlier.
-        scores[1, :-1] = self.earlier_heads @ features
-        guesses = rule.output(scores, softmax=True)
-        errors = guesses - (target := np.arange(guesses.shape[-1]) == label)
-        if len(target) > 1:  # A wrong label counts most, or a bold head beats a correct one.
-            now, earlier = (guesses.argmax(axis=-1) != label) + np.vecdot(errors, errors) / 20
-            self._score(_smooth(earlier, now, fresh), weight / self.runs.excess)
-        self._step(features, errors[0, :-1], weight)
-        self.heads[-1] += (self.heads[-2] - self.heads[-1]) * (2 / (self.steps + 1))
-        news = weight * fresh if label == self.runs.label else weight
-        self.window = [*self.window, (entries, target, weight, news)]
+
+        self._judge_heads(features, values, label, weight)
+        self._teach_heads(features, target, weight)
         self.runs = label_runs.observe(self.runs, label)
-        self._teach_discriminant(values, label, weight * self.unevenness)
+        self._teach_discriminant(values, label, weight, taming)
+
+        self.window = [*self.window, (entries, target, weight, loss_weight)]
         if len(self.window) == self.settings.k:
             self._end_window()
 
-    def _teach_discriminant(self, values: Array, label: int, weight: float) -> None:
-        tamed = np.where(np.isnan(values), np.nan, self.inputs.latest[0])
-        known = discriminant.learn(self.discriminant, tamed, label, weight)
+    @property
+    def _news(self) -> float:
+        """1 / ℓ², which is 1 for shuffled labels and near 0 for sorted ones."""
+        return self.runs.excess**-2
+
+    def _judge_heads(self, features: Array, values: Array, label: int, weight: float) -> None:
+        """Update the recent losses. But for the news, a head is judged as it was before the run."""
+        last = discriminant.scores(self.discriminant, values)[None]
+        scores = np.concatenate([self.heads @ features, last, self.earlier_heads @ features, last])
+        now, earlier = _label_losses(scores, label).reshape(2, -1)
+        self._score(_smooth(earlier, now, self._news), weight)
+
+    def _teach_heads(self, features: Array, target: Array, weight: float) -> None:
+        """Step the heads, and move the last one, which is the running mean of its neighbour."""
+        errors = rule.output(self.heads @ features, softmax=True) - target
+        self._step(features, errors, weight)
+        self.heads[-1] += (self.heads[-2] - self.heads[-1]) * (2 / (self.steps + 1))
+
+    def _teach_discriminant(self, values: Array, label: int, weight: float, taming: Array) -> None:
+        """Add the sample to the discriminant, and solve for its head if that is due."""
+        count = weight * self.unevenness  # w / E[w]: a mean can take a heavy weight in full.
+        known = discriminant.learn(self.discriminant, values, label, count, taming)
         if self.steps % SOLVE == 0 or self.runs.counts[label] <= SOLVE / 2:
-            fair = self.inputs.size[0] > self.runs.ages.max()  # The deviation is of every class.
-            deviations = np.where(fair, self.inputs.deviation[0], np.inf)
-            known = discriminant.forget_wild(known, deviations)
-            known = discriminant.solve(known, redundancy=min(max(self.runs.mean, 1), SOLVE / 2))
+            of_every_class = self.inputs.size[0] > self.runs.ages.max()
+            deviations = np.where(of_every_class, self.inputs.deviation[0], np.inf)
+            known = discriminant.solve(discriminant.forget_wild(known, deviations))
         self.discriminant = known
 
-    def _scores(self, features: Array, values: Array) -> Array:
-        """Each head's, then the discriminant's: (m + 1, c)."""
-        last = discriminant.scores(self.discriminant, values)
-        return np.concatenate([self.heads @ features, last[None]])
+
+def _label_losses(scores: Array, label: int) -> Array:
+    """1 for a wrong label, plus a twentieth of the probabilities' squared error: (m, c) -> (m,).
+
+    The label counts most, or a bold head would beat a correct one.
+    """
+    errors = rule.output(scores, softmax=True)
+    wrong = errors.argmax(axis=-1) != label
+    errors[:, label] -= 1
+    return wrong + np.vecdot(errors, errors) / 20
 
 
 def _smooth(mean: Any, value: Any, share: float) -> Any:
+    """A moving average, after a value that has this share in it."""
     return (1 - share) * mean + share * value
 
 
@@ -329,6 +385,6 @@ def _widen(moments: adam.Moments, at: int, count: int) -> adam.Moments:
 
 
 def _insert_zeros(array: Array, at: int, count: int) -> Array:
-    """Along the last axis."""
+    """Insert `count` zeros before position `at` of the last axis."""
     zeros = np.zeros((*array.shape[:-1], count))
     return np.concatenate([array[..., :at], zeros, array[..., at:]], axis=-1)

@@ -18,6 +18,11 @@ def test_the_excess_is_about_the_size_of_a_group_whatever_the_classes_shares(sha
     assert after(labels).excess == pytest.approx(size, rel=0.35)
 
 
+def test_a_long_run_does_not_make_itself_look_likely():
+    short, long = (after([0] * size + [1] * size).length for size in (500, 4500))
+    assert long > 2 * short
+
+
 @pytest.mark.parametrize(
     "labels, expected",
     [

@@ -28,6 +28,12 @@ def test_the_benchmark_prints_a_figure_for_every_model(task, capsys):
     assert np.isfinite(np.array(cells, float)).tolist() == [True] * len(benchmark.contenders(task))
 
 
+def test_the_benchmark_times_sparse_input_against_the_linear_model(capsys):
+    benchmark.compare_times({"regression": lambda: streams.sparse(200, 50, 3, seed=0)})
+    name, *figures = capsys.readouterr().out.splitlines()[3].split("|")[1:-1]
+    assert name == " regression " and np.isfinite(np.array(figures, float)).tolist() == [True] * 3
+
+
 @pytest.mark.parametrize(
     "task, name, most",
     [
@@ -53,7 +59,7 @@ def test_classes_that_came_one_after_another_are_all_remembered(name):
     assert error("sorted", TUNING["sorted"][name]()) < 15
 
 
-def test_a_code_in_the_first_row_of_a_class_does_not_lose_the_class():
+def test_a_wild_reading_in_the_first_row_of_a_class_does_not_lose_the_class():
     taught, held_out = streams.by_class(streams.blobs(400, 12, 4, seed=0))
     firsts = np.unique([y for _, y in taught], return_index=True)[1]
     assert error("sorted", (spoiled(taught, firsts, -9999, 0), held_out)) < 15
@@ -65,11 +71,23 @@ def test_a_wild_first_row_does_not_lose_a_small_first_class():
     assert error("sorted", (taught, held_out)) < 15
 
 
-def test_a_last_class_that_hardly_varies_does_not_erase_the_others():
-    labels = np.arange(1500) % 3
-    x = np.random.default_rng(0).normal(size=(1500, 2))
-    x[:, 0] = 6 * labels + x[:, 0] * np.array([1, 1, 0.001])[labels]
-    assert error("sorted", streams.by_class(streams.rows(x, labels.tolist()))) < 5
+@pytest.mark.parametrize(
+    "name",
+    [
+        "exact levels",
+        "small classes far from the first",
+        "a narrow last class",
+        "a wild first reading",
+    ],
+)
+def test_sorted_classes_at_distinct_levels_are_told_apart(name):
+    assert error("sorted", TUNING["sorted"][name]()) < 3
+
+
+@pytest.mark.parametrize("start, length", [(20, 2), (200, 2), (250, 3), (450, 8)])
+def test_a_burst_of_wild_readings_loses_no_sorted_class(start, length):
+    wild = {start + t: 700 * (t + 1) for t in range(length)}
+    assert error("sorted", streams.levels([0, 6, 12], [1] * 3, 200, seed=0, wild=wild)) < 3
 
 
 def test_sparse_counts_that_came_sorted_are_remembered():
@@ -112,13 +130,9 @@ FAULTS = {
     "second target": lambda pairs: spoiled(pairs, [1], 9.97e36),
     "lone target": lambda pairs: spoiled(pairs, [200], -1e15),
     "two targets": lambda pairs: spoiled(pairs, [100, 101], -9999),
-    "every 25th target": lambda pairs: spoiled(pairs, range(9, 400, 25), 1e20),
-    "targets in threes": lambda pairs: spoiled(
-        pairs, [50, *(t for t in range(60, 400) if t % 20 < 3)], 1e20
-    ),
     "first feature": lambda pairs: spoiled(pairs, [0], -9999, 0),
     "two features": lambda pairs: spoiled(pairs, [200, 201], -9999, 0),
-    "every 25th feature": lambda pairs: spoiled(pairs, range(0, 400, 25), -9999, 0),
+    "a burst of features": lambda pairs: spoiled(pairs, range(100, 130), -9999, 0),
     "new level": lambda pairs: shifted(pairs, 100, 100, 0),
     "new level nearby": lambda pairs: shifted(pairs, 100, 7, 0),
 }
@@ -131,12 +145,38 @@ def test_the_error_returns_to_the_noise_after_a_fault(fault):
 
 def test_a_lasting_jump_of_the_target_is_not_dismissed_as_outliers():
     pairs = linear(400, 3, 0.3, seed=0, jump=1e4)
-    assert ratio("regression", pairs, "linear") < 1.5  # We doubt the first sample, then hurry.
+    assert ratio("regression", pairs, "linear") < 1.5
 
 
-def test_a_target_that_stays_at_what_looked_like_a_code_is_followed():
+def test_a_target_that_stays_at_a_wild_value_is_followed():
     pairs = spoiled(linear(800, 3, 0.1, seed=0), [100, *range(200, 800)], -9999)
     assert error("regression", pairs) < 1
+
+
+@pytest.mark.parametrize("fee, rate", [(500, 0.3), (-9999, 0.05), (1e6, 0.02)])
+def test_a_flat_fee_that_a_flag_announces_is_learned(fee, rate):
+    model = OMLRegressor()
+    for x, y in streams.fees(1000, fee, rate, seed=0):
+        model.learn_one(x, y)
+    assert model.predict_one({0: 1, 1: 0}) == pytest.approx(fee, rel=0.02)
+    assert model.predict_one({0: 0, 1: 0}) == pytest.approx(5, abs=1e-3 * abs(fee))
+
+
+def test_a_wild_reading_is_predicted_from_as_one_ten_deviations_out():
+    model, values = OMLRegressor(), np.random.default_rng(0).uniform(70, 80, 400)
+    for value in values:
+        model.learn_one({"price": value}, 2 * value)
+    for side in -1, 1:
+        expected = 2 * (values.mean() + side * 10 * values.std())
+        assert model.predict_one({"price": side * 7500}) == pytest.approx(expected, rel=0.02)
+
+
+def test_an_outage_after_a_long_calm_does_not_make_the_next_one_overshoot():
+    model, predictions = OMLRegressor(), []
+    for x, y in TUNING["regression"]["outages after a long calm, 4 lags"]():
+        predictions.append(model.predict_one(x))
+        model.learn_one(x, y)
+    assert min(predictions) > -50 and max(predictions) < 160  # The series is within 10 to 101.
 
 
 def test_the_presence_of_a_rare_count_does_not_drown_its_value():

@@ -220,6 +220,16 @@ def test_format_2_pickles_predict_as_they_did_and_go_on_learning():
         assert [round(model.predict_one({"late": late})) for late in (0, 1)] == [0, 1]
 
 
+def test_a_format_2_pickle_is_saved_again_as_a_new_estimator_is():
+    def layout(model):
+        state = model.__getstate__()
+        return state["format"], list(state["_learner"]), list(state["_learner"]["inputs"])
+
+    stored = pickle.loads((ROOT / "tests/stored/estimators_42e2988.pickle").read_bytes())
+    for model, _ in stored.values():
+        assert layout(pickle.loads(pickle.dumps(model))) == layout(type(model)())
+
+
 @both
 def test_a_pickle_names_no_class_of_ours_but_the_estimator(kind):
     assert re.findall(rb"reference[\w.]*", pickle.dumps(trained(kind), protocol=0)) == [
@@ -228,8 +238,8 @@ def test_a_pickle_names_no_class_of_ours_but_the_estimator(kind):
 
 
 def test_a_pickle_from_a_later_release_is_refused():
-    with pytest.raises(ValueError, match=r"format 3.*upgrade"):
-        OMLRegressor().__setstate__(OMLRegressor().__getstate__() | {"format": 3})
+    with pytest.raises(ValueError, match=r"format 4.*upgrade"):
+        OMLRegressor().__setstate__(OMLRegressor().__getstate__() | {"format": 4})
 
 
 @pytest.mark.parametrize(
@@ -313,6 +323,20 @@ def test_a_sample_past_a_limit_changes_nothing(n_classes, n_features, message):
     with pytest.raises(ValueError, match=f"{message}; the limit is"):
         model.learn_one(dict.fromkeys(range(n_features), 1), "one more")
     assert pickle.dumps(model) == before
+
+
+@both
+def test_a_wide_learner_takes_most_new_features_without_growing_and_learns_them(kind):
+    model, sizes = kind(widths=[4]), set()
+    model.learn_one(dict.fromkeys(range(640), 1), 0)
+    for name in range(640, 690):
+        model.learn_one({name: 1}, 0)
+        sizes.add(model._learner.n_inputs)
+    assert sorted(sizes) == [660, 680, 701]
+    model = pickle.loads(pickle.dumps(model))
+    run(model, [({"late": t % 2}, t % 2) for t in range(200)])
+    assert [round(model.predict_one({"late": late})) for late in (0, 1)] == [0, 1]
+    assert model._learner.n_inputs == 701
 
 
 def test_labels_of_any_type_are_learned_when_they_arrive_late():

@@ -8,10 +8,10 @@ from tests.support import assert_close, seeds
 CALM = [[-1.0], [1.0]] * 50
 
 
-def after(rows):
+def after(rows, tame=True):
     known = standardizer.start(len(rows[0]))
     for row in rows:
-        known = standardizer.observe(known, standardizer.screen(known, np.array(row)))
+        known = standardizer.observe(known, np.array(row), tame)
     return known
 
 
@@ -30,15 +30,26 @@ def test_the_statistics_are_those_of_the_values_that_were_there(seed):
     assert_close(known.deviation[0], np.nanstd(rows, axis=0), 1e-6)
 
 
-def test_a_lone_outlier_counts_as_ten_deviations_and_a_second_in_full():
-    assert_close(after([*CALM, [-1e9]]).mean[0], [-10 / 101])
-    assert after([*CALM, [1e9], [0], [2e9]]).mean[0] < 1
-    assert after([*CALM, [1e9], [np.nan], [2e9]]).mean[0] > 2e9 / 103
+def test_a_far_value_counts_as_ten_deviations_also_after_another():
+    first, second = after([*CALM, [-1e9]]), after([*CALM, [-1e9], [-1e9]])
+    assert_close(first.mean[0], [-10 / 101])
+    assert_close(second.latest[0], first.mean[0] - 10 * first.deviation[0])
 
 
-def test_a_wild_value_that_comes_again_is_missing_but_a_merely_far_one_is_not():
-    assert after([*CALM, *[[-9999]] * 5]).seen[0] == 101
-    assert after([*CALM, *[[-50]] * 5]).seen[0] == 105
+def test_untamed_statistics_are_those_of_the_values_as_they_came():
+    rows = [*CALM, [500.0], [500.0]]
+    assert_close(after(rows, tame=False).deviation[0], [np.std(rows)])
+
+
+def test_a_wild_value_that_comes_again_is_still_a_reading():
+    assert after([*CALM, *[[-9999]] * 5]).seen[0] == 105
+
+
+def test_only_a_far_value_of_a_column_that_has_varied_has_a_lower_weight():
+    known = after([[value, value, value, 7] for (value,) in CALM])
+    assert_close(
+        standardizer.taming_weights(known, np.array([9, -50, np.nan, 1e9])), [1, 1 / 25, 1, 1]
+    )
 
 
 @pytest.mark.parametrize("start", [[[1e20]], [[1], [-9999]], [[-9999]] * 70, CALM * 3])
@@ -66,8 +77,7 @@ def test_a_rare_flag_keeps_its_deviation_through_long_stretches_of_zeros():
 def test_standard_scores_of_ordinary_huge_missing_constant_and_occasional_values():
     known = after([[0, 0, 0, 7, 7], *[[t, t, t, 7, np.nan] for t in (4, 0, 4)]])
     found = scores(known, 4, [5, -1e9, np.nan, 7, 7])
-    assert_close(found, [[1.5, 0], [-4, 0], [0, -1], [0, 0], [0, 0.75]])
-    assert scores(after(CALM * 2), 200, [1e9])[0, 0] == 100
+    assert_close(found, [[1.5, 0], [-10, 0], [0, -1], [0, 0], [0, 1.5]])
 
 
 def test_a_rare_one_scores_about_the_same_among_gaps_as_among_zeros():
@@ -90,6 +100,13 @@ def test_a_gap_is_filled_by_the_latest_value_of_a_slow_series_and_the_mean_of_no
 def test_conversion_gives_the_old_scores_unless_the_deviation_has_doubled():
     old = after([[0, 0, 0], [4, 4, 0]])
     new = standardizer.observe(old, values := np.array([5.0, 20.0, 1.0]))
-    factor, shift = standardizer.conversion(standardizer.scale(old, 2), standardizer.scale(new, 3))
+    scales = standardizer.scale(old, 2), standardizer.scale(new, 3)
+    factor, shift = standardizer.conversion(*scales, far=np.zeros(3, bool))
     assert_close(factor[0] * scores(new, 3, values)[0, 0] + shift[0], 1.5)
     assert (factor[2::2].tolist(), shift[2::2].tolist()) == ([1, 1], [0, 0])
+
+
+def test_a_far_value_converts_nothing_although_it_hardly_moves_the_deviation():
+    scales = standardizer.scale(after(CALM), 100), standardizer.scale(after([*CALM, [99]]), 101)
+    factor, shift = standardizer.conversion(*scales, far=np.array([True]))
+    assert (factor[0], shift[0]) == (1, 0)

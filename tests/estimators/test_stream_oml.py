@@ -1,4 +1,4 @@
-"""The learner on arrays. tests/estimators has what a user sees of it."""
+"""The learner on arrays. test_oml.py has what a user sees of it."""
 
 import numpy as np
 
