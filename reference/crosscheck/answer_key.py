@@ -116,10 +116,11 @@ def _steps(operation: Operation, name: str, expected: Arrays) -> Array:
 def _sensitivities(operation: Operation, case: Case, expected: Arrays) -> Arrays:
     """How far each output moves, per unit of relative change in the inputs.
 
-    Each probe changes every input by a random share of itself, up to ±NUDGE.
+    Each probe changes every input by a random share of itself, up to ±NUDGE. With few probes the
+    result can be so low that a smooth move passes for a kink, which would end a stream's horizon.
     """
     rng = np.random.default_rng(0)
-    probes = 2 if case.size >= SMALL or operation.is_own_stream(case) else 8
+    probes = 8 if case.size < SMALL or operation.is_own_stream(case) else 2
 
     def slopes(inputs: Arrays, there: Arrays) -> Arrays:
         here = replace(case, inputs=inputs)

@@ -5,8 +5,8 @@ until any answer would pass. The steps before that lie within the stream's *hori
 counted in *rounds*: the windows, cycles or single steps after each of which the weights move.
 
 Predictions are judged up to the horizon. A learner returns its weights only at the end, so they
-are judged by running it again on the first 1, 2, 4, 8, ... rounds. Nothing in this depends on what
-comes later in the stream. So whatever fails on a prefix fails on the whole.
+are judged by running it again on the first 1, 2, 3, ..., 8, 16, 32, ... rounds. Nothing in this
+depends on what comes later in the stream. So whatever fails on a prefix fails on the whole.
 """
 
 import textwrap
@@ -26,8 +26,10 @@ WIDEST = 0.25
 """A tolerance of more than this share of an output's size is too wide to judge that output."""
 LEAST_ROUNDS = 2
 """The first update shows in the second round, so that is judged even if it lies beyond a kink."""
+EVERY_ROUND = 8
+"""The weights are judged after each of this many rounds. Then, to save time, the number doubles."""
 DIVERGED = 1e4
-"""Once the specification's predictions are this large, a right program may overflow."""
+"""Once the specification's outputs are this large, a right program may overflow."""
 
 
 class Prefix(NamedTuple):
@@ -45,7 +47,7 @@ class Plan(NamedTuple):
 
 
 def plan(operation: Operation, case: Case, precision: str) -> Plan:
-    """Double the number of rounds until the horizon, or the end of the stream, is met."""
+    """Take longer and longer prefixes until the horizon, or the end of the stream, is met."""
     total, rounds, of_weights = _count_rounds(case), 1, []
     all_smooth = True
     while True:
@@ -56,7 +58,7 @@ def plan(operation: Operation, case: Case, precision: str) -> Plan:
             of_weights.append(prefix)
         if steady < rounds or rounds == total:
             break
-        rounds *= 2
+        rounds = rounds + 1 if all_smooth and rounds < EVERY_ROUND else 2 * rounds
     horizon = max(steady, min(LEAST_ROUNDS, total))
     if horizon != _count_rounds(prefix.case):
         prefix = _prefix(operation, case, horizon)
@@ -97,14 +99,15 @@ def describe(expected: Arrays, steps: int, weighed_after: list[int]) -> str:
 
 
 def not_finite(expected: Arrays, arrays: Arrays) -> Fault | None:
-    """Beyond the horizon too, rounding explains no prediction of NaN, unless the run diverges."""
+    """Beyond the horizon too, rounding explains no output of NaN, unless the run diverges."""
     calm = np.logical_and.accumulate(abs(expected["predictions"]) < DIVERGED, axis=-1)
-    places = np.argwhere(calm & ~np.isfinite(arrays["predictions"])).tolist()
-    if not places:
-        return None
-    value = arrays["predictions"][*places[0]]
-    message = f"predictions{places[0]} is {value}, where a finite number is expected"
-    return Fault(message, "predictions", mistake="non_finite")
+    for name, array in arrays.items():
+        due = calm if name == "predictions" else calm.all() & (abs(expected[name]) < DIVERGED)
+        if places := np.argwhere(due & ~np.isfinite(array)).tolist():
+            value = array[*places[0]]
+            message = f"{name}{places[0] or ''} is {value}, where a finite number is expected"
+            return Fault(message, name, mistake="non_finite")
+    return None
 
 
 def too_wide(operation: Operation, keys: list[AnswerKey], precision: str) -> list[str]:
@@ -138,7 +141,8 @@ def _examine(operation: Operation, prefix: Prefix, precision: str) -> tuple[int,
     rounds = _count_rounds(prefix.case)
     beyond, is_smooth = np.zeros(rounds, bool), True
     for key in prefix.keys:
-        flags = [_is_too_wide(operation, key, "predictions", precision)]
+        diverged = abs(key.expected["predictions"]) >= DIVERGED
+        flags = [diverged, _is_too_wide(operation, key, "predictions", precision)]
         for side in answer_key.across_kinks(operation, key, precision):
             flags += [key.errors(name, side[name], precision) > JUMP for name in _over_time(side)]
             is_smooth = False

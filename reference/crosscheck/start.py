@@ -150,6 +150,8 @@ def _checked(weights: Mapping[str, Any]) -> Arrays:
     for name, array in arrays.items():
         shape = wanted.get(name, (sizes[-1],))
         if array.shape != shape:
-            layout = "a weight is (fan_in, fan_out), not (out, in)"
-            raise ValueError(f"{name} must have shape {shape}, not {array.shape}; {layout}")
+            message = f"{name} must have shape {shape}, not {array.shape}"
+            if name in wanted:
+                message += "; a weight is (fan_in, fan_out), not (out, in)"
+            raise ValueError(message)
     return arrays

@@ -184,7 +184,7 @@ class Examination:
             part = self.mark(case, prefix.keys, result)._replace(part=prefix.case)
             if part.failure:
                 steps = horizon.steps_of(prefix.case)
-                message = f"In a run of the first {steps:,} steps, {part.failure.message}"
+                message = f"When called again on the first {steps:,} steps, {part.failure.message}"
                 return [*parts, part._replace(failure=replace(part.failure, message=message))]
             parts.append(part)
         return parts

@@ -69,6 +69,26 @@ def test_an_error_in_the_weights_that_later_tolerances_would_cover_still_fails()
         assert report.failure.array == "next_head"
 
 
+@pytest.mark.parametrize("windows", range(1, horizon.EVERY_ROUND + 1))
+def test_wrong_weights_after_any_early_window_fail_that_stream_and_a_longer_one(windows):
+    def wrong_once(outputs, inputs):
+        return {"next_head": outputs["next_head"] + (len(inputs["targets"]) == 2 * windows) / 100}
+
+    for steps in 2 * windows, 22:
+        report = check(altered(wrong_once, "oml"), "oml", sines("oml", steps, k=2))
+        assert report.failure.array == "next_head"
+
+
+@pytest.mark.parametrize("operation", LEARNERS)
+def test_a_smooth_move_is_not_taken_for_a_kink(operation):
+    """Float64's rounding is too fine to reach a kink, so all of a short stream must be judged."""
+    found, steps = options.adapted(operation), 3 * ROUND[operation]
+    for seed in range(8):
+        case = options.own_case(found, sines(operation, steps, seed, widths=(32, 32), k=2))
+        plan = horizon.plan(found, case, "float64")
+        assert plan.of_predictions.case is case and plan.of_weights[-1].case is case
+
+
 @pytest.mark.parametrize("operation", LEARNERS)
 def test_a_steps_tolerance_does_not_depend_on_later_steps(operation):
     found = options.adapted(operation)
@@ -139,6 +159,14 @@ def test_nan_fails_beyond_the_horizon_too():
     assert report.notes == ()
 
 
+def test_final_weights_of_nan_fail_though_they_are_beyond_the_horizon():
+    inputs = sines("oml", 2000, **QUICK)
+    outputs = right("oml")(inputs)
+    assert check(lambda _: outputs, "oml", inputs).passed
+    outputs["next_head"][3] = np.nan
+    assert "next_head[3] is nan" in check(lambda _: outputs, "oml", inputs).failure.message
+
+
 def test_a_stream_on_which_the_specification_diverges_is_judged_until_then():
     inputs = sines("oml", 400)
     inputs["states"][200:] *= 1e30
@@ -150,7 +178,7 @@ def test_a_stream_on_which_the_specification_diverges_is_judged_until_then():
 def test_wrong_weights_fail_however_long_the_stream_and_the_saved_case_replays(tmp_path):
     logarithm = altered(lambda out, _: {"next_l1": np.log(out["next_l1"])}, "oml")
     report = check(logarithm, "oml", sines("oml", 2000, **QUICK))
-    assert report.failure.message.startswith("In a run of the first 25 steps, next_l1[")
+    assert report.failure.message.startswith("When called again on the first 25 steps, next_l1[")
     report.save(tmp_path)
     with mock.patch.object(verdict.Examination, "explain", return_value=[]):
         assert crosscheck.replay(logarithm, tmp_path).failure == report.failure
@@ -193,6 +221,6 @@ def test_many_runs_have_the_horizon_of_the_shortest(operation):
 
 def test_a_prefix_keeps_only_its_own_cuts():
     found = options.adapted("oml")
-    case = options.own_case(found, sines("oml", 20) | {"cuts": [3, 5, 12]})
+    case = options.own_case(found, sines("oml", 15) | {"cuts": [3, 5, 12]})
     prefixes = horizon.plan(found, case, "float32").of_weights
     assert [x.case.inputs["cuts"].tolist() for x in prefixes] == [[3], [3, 5], [3, 5, 12]]

@@ -115,6 +115,7 @@ def test_an_array_that_is_too_small_to_judge_is_not_listed_as_passed():
         ({"weight_0": np.ones((64, 11))}, r"bias_0 must have shape \(11,\).*not \(out, in\)"),
         ({"weight_0": np.ones((3, 11, 64))}, "weight_0 must be one run's matrix"),
         ({"head": np.ones((64, 1))}, r"head must have shape \(64,\)"),
+        ({"l1": 1.0}, r"l1 must have shape \(64,\), not \(\)$"),
         ({"head": np.full(64, np.nan)}, r"head\[0\] is NaN"),
         ({"gamma": 1}, r"unknown \['gamma'\]"),
     ],
