@@ -111,8 +111,9 @@ def forget_wild(old: Discriminant, deviations: Array) -> Discriminant:
 def solve(known: Discriminant) -> Discriminant:
     """Make the head. A class with the prior π scores  w · (x − μ / 2) + log π,  for (Σ + λ) w = μ.
 
-    Each entry is measured from the centre, in units of its deviation over all classes. The ridge
-    λ is the number of entries that vary over the number of samples.
+    Each entry is measured from the centre, in units of its deviation within a class. So that exact
+    levels have a unit too, the variance between the classes counts in that as one more sample.
+    The ridge λ is the number of entries that vary over the number of samples.
     """
     total, f, n = known.counts.sum(), len(known.covariance), len(known.centre) // 2
     priors = known.counts / total
@@ -120,7 +121,8 @@ def solve(known: Discriminant) -> Discriminant:
     means = np.where(known.seen > 0, known.means - centre, 0)
     means[:, :n] *= known.means[:, n:]  # A missing value lies at the centre.
 
-    deviations = np.sqrt(known.variances + priors @ means**2)
+    between = priors @ means**2
+    deviations = np.sqrt(known.variances + between / np.maximum(known.seen.sum(axis=0), 1))
     varies = deviations > 1e-14 * abs(centre) + 1e-150  # By more than rounding.
     unit = np.where(varies, deviations, np.inf)
     means /= unit

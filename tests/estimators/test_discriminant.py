@@ -43,7 +43,8 @@ def test_each_value_counts_with_its_own_weight():
 def test_scores_are_gaussian_log_densities_plus_log_priors():
     rows, labels = ROWS[:50], LABELS[:50]
     means = np.array([rows[labels == c].mean(axis=0) for c in range(3)])
-    ridge = 4 / 50 * np.diag(rows.var(axis=0))
+    within, between = (rows - means[labels]).var(axis=0), means[labels].var(axis=0)
+    ridge = 4 / 50 * np.diag(within + between / 50)
     precision = np.linalg.inv(np.cov((rows - means[labels]).T, ddof=0) + ridge)
     distances = np.array([(ROWS[55] - mean) @ precision @ (ROWS[55] - mean) for mean in means])
     expected = np.log(np.bincount(labels)) - distances / 2

@@ -84,6 +84,13 @@ def test_sorted_classes_at_distinct_levels_are_told_apart(name):
     assert error("sorted", TUNING["sorted"][name]()) < 3
 
 
+@pytest.mark.parametrize(
+    "means, deviations", [([0, 1.5, 230], [0, 0, 0]), ([0, 5, 1000], [0.5] * 3)]
+)
+def test_a_distant_class_does_not_blur_two_that_are_close(means, deviations):
+    assert error("sorted", streams.levels(means, deviations, 150, seed=1)) < 3
+
+
 @pytest.mark.parametrize("start, length", [(20, 2), (200, 2), (250, 3), (450, 8)])
 def test_a_burst_of_wild_readings_loses_no_sorted_class(start, length):
     wild = {start + t: 700 * (t + 1) for t in range(length)}
