@@ -19,7 +19,7 @@ FAR = 10.0
 MOVED = 0.5
 """A column has moved if the rival's mean lies this many deviations from the mean in force."""
 NARROWER, WILD = 4.0, 100.0
-"""A rival wins if it is this many times narrower: where the column has moved, and where not."""
+"""A rival wins if it is this many times narrower: as a rule, and for a feature that stays put."""
 FIRST_TRIAL, TRIAL, LONGEST_TRIAL = 5, 80, 320
 """The number of values in a trial: at first, as a rule, and at most."""
 SURE = 5.0
@@ -52,23 +52,23 @@ def start(n: int) -> Statistics:
     return Statistics(zeros, zeros + FIRST_TRIAL, zeros, zeros, zeros, zeros, zeros)
 
 
-def observe(old: Statistics, values: Array, tame: bool = True) -> Statistics:
-    """Add a row of n values. Only the columns that have a value change."""
+def observe(old: Statistics, values: Array, is_target: bool = False) -> Statistics:
+    """Add a row of n values. Only the columns that have a value change. A target is not tamed."""
     missing = np.isnan(values)
     if not np.count_nonzero(missing):
-        return _add(old, values, tame)
+        return _add(old, values, is_target)
     present, fields = np.flatnonzero(~missing), np.array(old)
-    fields[..., present] = _add(Statistics(*fields[..., present]), values[present], tame)
+    fields[..., present] = _add(Statistics(*fields[..., present]), values[present], is_target)
     return Statistics(*fields)
 
 
-def _add(old: Statistics, values: Array, tame: bool) -> Statistics:
+def _add(old: Statistics, values: Array, is_target: bool) -> Statistics:
     """Welford's update of both sets, for a row with no gap. With δ = x − μ and a = 1 / size:
 
     μ ← μ + a δ        σ² ← (1 − a) (σ² + a δ²)
     """
     size, delta = old.size + 1, values - old.mean
-    if tame:
+    if not is_target:
         delta = _clip(delta, _reach(old.deviation))
     share, latest = 1 / size, old.mean + delta
     change = np.where(size > 1, latest - old.latest, 0)
@@ -82,33 +82,34 @@ def _add(old: Statistics, values: Array, tame: bool) -> Statistics:
         jitter=old.jitter + share * (change**2 - old.jitter),
     )
     due = size[1] >= old.trial[1]
-    return _end_trials(new, due) if np.count_nonzero(due) else new
+    if np.count_nonzero(due):
+        return _end_trials(new, due, wins=due & _rival_wins(new, is_target))
+    return new
 
 
-def _rival_wins(known: Statistics) -> Array:
+def _rival_wins(known: Statistics, is_target: bool) -> Array:
     """Whether each column's rival is narrow enough to take over: (n,).
 
-    Its deviation is compared with the spread of all the values about its mean. A column that has
-    not moved may only be calm between real events, so there the bar is high. A set that has just
-    taken over may still hold a few values from before the move. A rival that saw no variation
-    gives no unit to measure in, and never wins.
+    Its deviation is compared with the spread of all the values about its mean. A feature that has
+    not moved may only be calm between real events, which a narrow unit would tame, so there the
+    bar is high. A set that has just taken over may still hold a few values from before the move.
+    A rival that saw no variation gives no unit to measure in, and never wins.
     """
     deviation, rival_deviation = known.deviation
     shift = abs(known.mean[1] - known.mean[0])
     spread = np.hypot(deviation, shift)
     moved = shift > MOVED * deviation
     just_took_over = (known.trial[0] > TRIAL) & (known.size[0] <= 2 * known.trial[0])
-    ratio = np.where(moved | just_took_over, NARROWER, WILD)
+    ratio = np.where(moved | just_took_over | is_target, NARROWER, WILD)
     return (rival_deviation > 0) & (ratio * rival_deviation < spread)
 
 
-def _end_trials(old: Statistics, due: Array) -> Statistics:
-    """In the columns that are `due`, put a winning rival in force, and start a new one.
+def _end_trials(old: Statistics, due: Array, wins: Array) -> Statistics:
+    """In the columns that are `due`, put a rival that `wins` in force, and start a new one.
 
     The first trials are short, to undo a wild start soon. Each takeover doubles the next trial,
     so that a column which goes to and fro ends with all of its range in one trial.
     """
-    wins = due & _rival_wins(old)
 
     def renew(field: Array) -> Array:
         in_force, rival = field

@@ -241,19 +241,20 @@ class Regressor(StreamOML):
         self.losses = np.minimum(self.losses, 3 * self.latest_losses)
 
     def _observe_target(self, target: Array) -> None:
-        """Add the target to its statistics. A takeover by their rival shows that one was wild."""
+        """Add the target to its statistics. A takeover by their rival hints that one was wild."""
         before = self.outputs.deviation[0, 0]
-        self.outputs = standardizer.observe(self.outputs, target, tame=False)
+        self.outputs = standardizer.observe(self.outputs, target, is_target=True)
         deviation = self.outputs.deviation[0, 0]
         if 2 * deviation < before:  # Only a takeover can halve it.
             self._restart_ruined_heads(self.outputs.mean[0], deviation**2)
 
     def _restart_ruined_heads(self, mean: Array, variance: float) -> None:
-        """Move the origin to the target's mean, and restart each head that the mean would beat."""
+        """Move the origin to the target's mean, and restart each head that is far worse than it."""
+        ruinous_loss = standardizer.NARROWER * variance
         self.heads[..., 0] += self.origin - mean
-        self.heads[self.losses > variance] = 0
+        self.heads[self.losses > ruinous_loss] = 0
         self.origin = mean
-        self.losses = self.latest_losses = np.minimum(self.losses, variance)
+        self.losses = self.latest_losses = np.minimum(self.losses, ruinous_loss)
         self.first_heads, self.window = self.heads, []
 
 

@@ -150,6 +150,12 @@ def test_the_error_returns_to_the_noise_after_a_fault(fault):
     assert error("regression", FAULTS[fault](linear(800, 3, 0.1, seed=0))) < 2 * 0.1**2
 
 
+def test_a_target_that_is_only_fairly_wild_does_no_lasting_harm():
+    clean = list(streams.mackey_glass(1600))
+    wild = spoiled(clean, [300], 200)  # It inflates the deviation about 50 times.
+    assert error("regression", wild) < 3 * error("regression", clean)
+
+
 def test_a_lasting_jump_of_the_target_is_not_dismissed_as_outliers():
     pairs = linear(400, 3, 0.3, seed=0, jump=1e4)
     assert ratio("regression", pairs, "linear") < 1.5

@@ -8,10 +8,10 @@ from tests.support import assert_close, seeds
 CALM = [[-1.0], [1.0]] * 50
 
 
-def after(rows, tame=True):
+def after(rows, is_target=False):
     known = standardizer.start(len(rows[0]))
     for row in rows:
-        known = standardizer.observe(known, np.array(row), tame)
+        known = standardizer.observe(known, np.array(row), is_target)
     return known
 
 
@@ -36,9 +36,9 @@ def test_a_far_value_counts_as_ten_deviations_also_after_another():
     assert_close(second.latest[0], first.mean[0] - 10 * first.deviation[0])
 
 
-def test_untamed_statistics_are_those_of_the_values_as_they_came():
+def test_a_targets_statistics_are_those_of_the_values_as_they_came():
     rows = [*CALM, [500.0], [500.0]]
-    assert_close(after(rows, tame=False).deviation[0], [np.std(rows)])
+    assert_close(after(rows, is_target=True).deviation[0], [np.std(rows)])
 
 
 def test_a_wild_value_that_comes_again_is_still_a_reading():
