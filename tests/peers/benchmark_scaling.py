@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from reference import adam, forward_mode, mlp, oml, reverse_mode, window
-from reference.experiments.claims import table
+from reference.experiments.markdown import table
 from reference.runtime.oml import OML
 from reference.runtime.streams import OnlineSineRegression
 
