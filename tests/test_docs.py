@@ -43,3 +43,14 @@ def test_the_reading_guides_functions_exist():
     assert len(names) > 25
     for module, name in names:
         assert hasattr(importlib.import_module(f"reference.{module}"), name)
+
+
+def test_each_module_that_the_docs_run_can_be_imported():
+    text = "".join(map(read, PAGES))
+    modules = set(re.findall(r"python -m ((?:tests|reference)[\w.]*\w)", text))
+    assert "tests.peers.benchmark_scaling" in modules
+    for module in sorted(modules):
+        try:
+            importlib.import_module(module)
+        except ModuleNotFoundError as error:
+            assert error.name in ("torch", "jax", "optax")  # These are optional.
