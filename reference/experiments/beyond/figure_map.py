@@ -48,6 +48,7 @@ PROBLEM = replace(
     runs_per_seed=len(RINGS),
     steps=Steps(2 * ring.PIECE, 1600 * ring.PIECE, as_written.RING.steps),
     deviations=lambda results: Deviations(),
+    is_rounded=True,
 )
 RAW = replace(PROBLEM, stream_settings={**PROBLEM.stream_settings, "encoding": "raw"})
 METHODS = {

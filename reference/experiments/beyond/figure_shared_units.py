@@ -20,13 +20,12 @@ SCALED_DOWN = {**sine.FIRST_RULE, "learning_rate": 1e-3}
 FULL_SIZE = {**sine.FIRST_RULE, "learning_rate": 1e-4, "biases": "random"}
 """These two lead the short trials of OML's search, until it tries a shared ω."""
 METHODS = {
-    TUNED: replace(sine.METHODS["OML"], label="OML as tuned"),
+    TUNED: sine.METHODS["OML"],
     PER_FEATURE: Method(
         OML,
         fixed={"shared_l1": False},
         settings=Scaled(SCALED_DOWN, SCALED_DOWN, FULL_SIZE),
         colour=drawing.PINK,
-        label="An ω for each feature",
     ),
 }
 
@@ -51,13 +50,20 @@ def report(results: Results, page: Page) -> None:
     of_loss.set(title="While OML learns", ylim=(0, 5))
     _draw_errors(of_errors, results)
     unused.set_axis_off()
-    unused.legend(of_loss.lines, map(results.label, results), frameon=False, loc="upper center")
+    labels = [_label(results, name) for name in results]
+    unused.legend(of_loss.lines, labels, frameon=False, loc="upper center")
     for axes, name in zip(of_units, METHODS, strict=True):
         axes.set_visible(name in results)
         if name in results:
-            _draw_units(axes, results.probed("units")[name], results.label(name))
+            _draw_units(axes, results.probed("units")[name], _label(results, name))
     _tabulate(results, page)
     _claim(results, page)
+
+
+def _label(results: Results, name: str) -> str:
+    """The reading that a method follows. That of the tuned one is its search's choice."""
+    reading = "One ω" if results.runs[name].settings.get("shared_l1") else "An ω for each feature"
+    return f"{reading}, as tuned" if name == TUNED else reading
 
 
 def _draw_errors(panels: list[Axes], results: Results) -> None:
@@ -91,7 +97,7 @@ def _tabulate(results: Results, page: Page) -> None:
             column[f"{probe.lower()}: share forgotten"] = figure_4_4.forgotten(errors)
         columns.append(column)
     rows = [(measure, *(column[measure] for column in columns)) for measure in columns[0]]
-    page.table(("measure", *map(results.label, results)), rows)
+    page.table(("measure", *(_label(results, name) for name in results)), rows)
 
 
 def _claim(results: Results, page: Page) -> None:
@@ -126,4 +132,4 @@ def _draw_units(axes: Axes, of_runs: State, title: str) -> None:
         drawing.note(axes, name, x, y, unit=chosen.nonzero()[0])
     scale = "log" if live.any() else "linear"
     axes.set(xscale=scale, yscale=scale, xlabel="A unit's mean value", ylabel="Its step size, γ")
-    axes.legend(frameon=False)
+    axes.legend()
