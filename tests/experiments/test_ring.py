@@ -165,6 +165,6 @@ def test_the_figures_that_question_the_thesis_are_drawn(tmp_path):
     claims = json.loads((tmp_path / "claims.json").read_bytes())["claims"]
     assert (
         {claim["figure"] for claim in claims}
-        == {p.stem for p in tmp_path.glob("*.png")}
+        == {p.name.partition(".")[0] for p in tmp_path.glob("*.png")}
         == {*names}
     )
