@@ -27,7 +27,7 @@ def of(figure: Figure, plan: Plan, options: Sequence[str]) -> Record:
         figure.base,
         plan.options.scale,
         options,
-        _common(plan),
+        common(plan),
         {name: _runs(plan, name) for name in plan.methods},
         is_borrowed,
         stream=figure.stream,
@@ -60,15 +60,15 @@ def _runs(plan: Plan, name: str) -> Runs:
     )
 
 
-def _common(plan: Plan) -> Settings:
+def common(plan: Plan) -> Settings:
     """The problem's settings and sizes, for captions."""
     problem = plan.study.problem
-    common = plan.value(problem.settings)
+    found = plan.value(problem.settings)
     if isinstance(problem, Online):
-        common |= {key: x for key, x in plan.options.settings.items() if key in common}
-        common |= plan.value({"steps": problem.steps, "piece": problem.piece})
-        common |= plan.value({**problem.stream_settings, "stream": problem.stream})
-    return _plain(common)
+        found |= {key: x for key, x in plan.options.settings.items() if key in found}
+        found |= plan.value({"steps": problem.steps, "piece": problem.piece})
+        found |= plan.value({**problem.stream_settings, "stream": problem.stream})
+    return _plain(found)
 
 
 def _plain(value: Any) -> Any:

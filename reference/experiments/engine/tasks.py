@@ -143,6 +143,8 @@ def effects(base: str, options: Options) -> dict[str, set[str]]:
         due = [of_searches[search.name] for search in plan.due_searches()]
         return {**of_searches, WHOLE: (figure.name, plan.fingerprint(), due)}
 
+    if not options.each_left_out():
+        return {}
     ours, found = work(options), {}
     for option in options.each_left_out():
         others = options.each_left_out()[option]

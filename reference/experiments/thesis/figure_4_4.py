@@ -16,7 +16,7 @@ from reference.experiments.claims import FEWEST_RUNS, Deviations, adapted, cross
 from reference.experiments.engine.benchmark import NEW_METHOD
 from reference.experiments.engine.jobs import Settings, State
 from reference.experiments.engine.plan import FIRST_TUNING_SEED
-from reference.experiments.study import ByMethod, Grid, Page, Probe, Results, Scaled, Study
+from reference.experiments.study import ByMethod, Grid, Page, Probe, Results, Scaled
 from reference.experiments.thesis import sine, sine_runs
 from reference.experiments.thesis.as_written import RATES
 
@@ -53,14 +53,7 @@ PROBES = {
     LEARNING: replace(TEST, search=LEARNING, grid=FAST, cost="fresh"),
     "linear": Probe(sine_runs.converged_error),
 }
-STUDY = Study(
-    sine.PROBLEM,
-    sine.REPRESENTATIONS,
-    probes=PROBES,
-    hosts=sine.METHODS,
-    needs=["features"],
-    uneven=True,
-)
+STUDY = sine.study_of_features(PROBES)
 
 
 def report(results: Results, page: Page) -> None:

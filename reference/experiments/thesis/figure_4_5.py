@@ -7,7 +7,7 @@ from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 
 from reference.backend import Array
 from reference.experiments import drawing
-from reference.experiments.study import Page, Probe, Results, Study
+from reference.experiments.study import Page, Probe, Results
 from reference.experiments.thesis import sine, sine_runs
 
 COLUMNS = (
@@ -21,14 +21,7 @@ FEW = 0.1
 """The share of the units below which features are called sparse, and dead units few."""
 
 PROBES = {"features": Probe(sine_runs.feature_statistics)}
-STUDY = Study(
-    sine.PROBLEM,
-    sine.REPRESENTATIONS,
-    probes=PROBES,
-    hosts=sine.METHODS,
-    needs=["features"],
-    uneven=True,
-)
+STUDY = sine.study_of_features(PROBES)
 
 
 def report(results: Results, page: Page) -> None:

@@ -1,5 +1,6 @@
 """The four learners of Javed 2020, Section 4.3 on Online Sine Regression, and their tuning."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from matplotlib.axes import Axes
@@ -15,11 +16,13 @@ from reference.experiments.study import (
     Method,
     Online,
     Page,
+    Probe,
     Problem,
     Results,
     Scaled,
     Size,
     Steps,
+    Study,
     Tuning,
     Widths,
 )
@@ -143,6 +146,13 @@ REPRESENTATIONS = METHODS | {
     ),
 }
 """The features that Figures 4.4 and 4.5 compare."""
+
+
+def study_of_features(probes: Mapping[str, Probe]) -> Study:
+    """A study that gives each of the `REPRESENTATIONS` to these probes, once it is trained."""
+    return Study(
+        PROBLEM, REPRESENTATIONS, probes=probes, hosts=METHODS, needs=["features"], uneven=True
+    )
 
 
 def bayes_filter(steps: Size) -> Method:
