@@ -73,7 +73,7 @@ the guard has acted, and each learner's checkpoint lies beside its pickle.
 PICKLES = [(file, key.split("/")[0]) for file in RELEASES for key in np.load(STORED / file)]
 
 
-@pytest.mark.filterwarnings("error", "ignore:.*diverged at step 25")
+@pytest.mark.filterwarnings("error", "ignore:.*diverged at step 32")
 @pytest.mark.parametrize(("file", "name"), sorted(set(PICKLES)))
 def test_a_pickle_goes_on_as_it_did(file, name):
     with np.load(STORED / file) as archive:

@@ -40,6 +40,12 @@ class RecurrentOML(OnlineHeadLearner):
     def head_trace(self, trace: gvf.Trace) -> window.Trace:
         return trace.head
 
+    def expected(self, first_step: int, states: Array, targets: Array) -> Array:
+        """The return C / (1 − β) if C and β stayed, but of no more steps than there have been."""
+        continuations = gvf.split(states, self.n_actions)[2][..., 0]
+        steps = self.xp.arange(1, 1 + targets.shape[1], dtype=targets.dtype) + first_step
+        return targets / self.xp.maximum(1 - continuations, 1 / steps)
+
     def features_checked(self, states: Array) -> Array:
         """The agent states, if these states came next."""
         return runs_first(self._imagine(states).agent_state)

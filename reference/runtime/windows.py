@@ -60,6 +60,10 @@ class Windowed(Resumable):
         """The argument that would turn the guard off, if there is one."""
         return None
 
+    def expected(self, first_step: int, states: Array, targets: Array) -> Array:
+        """What sound predictions of these steps are near, for judging divergence: (R, T)."""
+        return targets
+
     # What a subclass inherits.
 
     def unroll_open_window(self) -> Any:
@@ -92,7 +96,8 @@ def feed(learner: Windowed, states: Array, targets: Array, predictions: Array) -
                 done = new.stop
         finally:
             if done:
-                stream = states[:, :done], targets[:, :done]
+                seen = states[:, :done]
+                stream = seen, learner.expected(first_step, seen, targets[:, :done])
                 results = predictions[:, :done], gains[:, :done]
                 causes = learner.likely_causes, learner.bare_rule()
                 learner.health.observe(first_step, stream, *results, *causes)

@@ -6,7 +6,7 @@ import pytest
 
 from reference.beyond.lamp_world import RingWorld
 from reference.beyond.recurrent_oml import RecurrentOML
-from reference.runtime.health import OvershootWarning
+from reference.runtime.health import DivergenceWarning, OvershootWarning
 from tests.beyond.test_gvf import oracle
 from tests.support import assert_close
 
@@ -76,3 +76,24 @@ def test_a_bad_setting_is_named(settings, name):
 def test_a_badly_formed_state_is_refused(state, message):
     with pytest.raises(ValueError, match=message):
         small().run([[7, 0, 1, 1], state], [0, 0])
+
+
+@pytest.mark.filterwarnings("ignore::reference.runtime.health.OvershootWarning")
+@pytest.mark.parametrize("continuations", [[0.995], [1.0] * 399 + [0.0]], ids=["β", "episodes"])
+def test_a_return_of_hundreds_of_cumulants_is_no_divergence(continuations):
+    states = np.ones((4000, 3))
+    states[:, -1] = np.resize(continuations, 4000)
+    learner = RecurrentOML(3, step_size=0.02, rng=0)
+    assert learner.run(states, np.ones(4000)).max() > 120
+    assert learner.diverged_at is None
+
+
+@pytest.mark.filterwarnings("ignore::reference.runtime.health.OvershootWarning")
+@pytest.mark.parametrize("continuation", [0.5, 1.0])
+def test_a_divergence_is_noticed_before_it_overflows(continuation):
+    states, cumulants = ring(400)
+    states[:, -1] = continuation
+    learner = small(step_size=10.0, max_gain=None, rng=0)
+    with pytest.warns(DivergenceWarning):
+        predictions = learner.run(states, cumulants)
+    assert 100 < abs(predictions[learner.diverged_at]) < 1e9
