@@ -24,7 +24,11 @@ DRAWING = ("seed", "n_inputs", "widths", "k", "m", "runs", "inputs")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Exit status: 0 passed or exported; 1 mismatch; 2 no verdict, as on misuse; 130 Ctrl-C."""
+    """Run the command, and return its exit status.
+
+    That is 0 for a pass or an export, 1 for a report that is no pass, 2 for an error, and 130
+    after Ctrl-C.
+    """
     args = _parser().parse_intermixed_args(argv)
     try:
         with redirect_stdout(sys.stderr):  # What a candidate prints must not spoil the report.
@@ -37,9 +41,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         if args.save and report.failure:
             report.save(args.save)
             print(f"Saved the case {report.failure.case} in {args.save}", file=sys.stderr)
-    except (ValueError, TypeError, OSError, MemoryError, results.Fault) as error:
-        cause = "out of memory; use smaller sizes or fewer runs. " * isinstance(error, MemoryError)
-        print(f"error: {cause}{error}", file=sys.stderr)
+    except (ValueError, TypeError, OSError, results.Fault) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except MemoryError as error:
+        print(f"error: out of memory; use smaller sizes or fewer runs. {error}", file=sys.stderr)
         return 2
     except Exception:  # Python would exit with 1, which means a mismatch.
         traceback.print_exc()

@@ -15,7 +15,7 @@ from reference.crosscheck.results import Result
 
 Probe = Callable[[AnswerKey], Result | None]
 RIGHT = 0.4
-"""About the largest share of the tolerance that a right program's rounding has been seen to use."""
+"""The share of the tolerance that a right program's rounding is taken to use."""
 SIZES = {x: x for x in ("k", "m", "n_inputs")} | {"the last width": "widths", "the depth": "widths"}
 """What a program may be unable to vary, and the keyword that fixes it."""
 
