@@ -21,7 +21,7 @@ def verify(model: Model, loss: Array, states: Array, targets: Array) -> tuple[wi
 def verify_at_rest(
     model: Model, loss: Array, states: Array, targets: Array
 ) -> tuple[window.Trace, Array]:
-    """The same under another reading of the thesis, in which the head does not learn meanwhile."""
+    """`verify` with a head that does not learn meanwhile, which departs from the thesis."""
     trace = window.forward(model.network.layers, model.head, at_rest(model), states, targets)
     return trace, loss + window.loss(trace)
 
