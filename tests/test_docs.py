@@ -1,10 +1,14 @@
 """The docs' examples run, and what the docs point at exists."""
 
 import importlib
+import inspect
 import re
+import textwrap
 from pathlib import Path
 
 import pytest
+
+from reference import oml
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -21,6 +25,22 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     assert examples
     for example in examples:
         exec(example, {})
+
+
+def test_the_readmes_loop_is_the_specifications():
+    (loop,) = re.findall(r"```py\n(.*?)```", read(ROOT / "README.md"), re.DOTALL)
+    assert textwrap.indent(loop, "    ") in inspect.getsource(oml.run)
+
+
+def test_the_readme_gives_the_specifications_length_to_a_tenth():
+    (stated,) = re.findall(r"about ([\d,]+) lines", read(ROOT / "README.md"))
+    lines = sum(len(read(path).splitlines()) for path in ROOT.glob("reference/*.py"))
+    assert lines == pytest.approx(int(stated.replace(",", "")), rel=0.1)
+
+
+def test_the_readme_lists_every_page():
+    readme = read(ROOT / "README.md")
+    assert [page.name for page in PAGES[1:] if f"| [{page.name}](" not in readme] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
