@@ -51,13 +51,14 @@ class Health:
         likely_causes: Callable[[int], list[str]],
         bare_rule: str | None = None,
     ) -> None:
-        """Look at a piece of the stream, (R, T, n) and (R, T), and warn of anything new.
+        """Look at a piece of the stream, and warn of anything new.
 
-        The last three arguments are from the `Learner`'s methods of those names.
+        stream: the states, (R, T, n), and what the predictions are `expected` to be near, (R, T).
+        That and the last three arguments are from the `Learner`'s methods of those names.
         """
-        (states, targets), gains = stream, to_host(gains)
-        errors = abs(to_host(predictions - targets))
-        sizes = to_host(abs(targets)).astype(float)
+        (states, expected), gains = stream, to_host(gains)
+        errors = abs(to_host(predictions - expected))
+        sizes = to_host(abs(expected)).astype(float)
         if STATE_SHARE * max(float(states.max()), -float(states.min())) > self.target_scale.min():
             sizes = np.maximum(sizes, STATE_SHARE * to_host(abs(states).max(axis=-1)).astype(float))
         if first_step == 0:  # Nothing has been learned yet, so nothing can have diverged.
@@ -85,7 +86,11 @@ class Health:
             if not bare_rule and 0 <= (first := int(self.overshot_at[run])) <= step:
                 remedy = " or ".join(["step_size", *likely_causes(first)])
                 cause = f"the head overshot, first at step {first}; lower {remedy}"
-            what = f"run {run} diverged at step {step}, with an error of {errors[run, t]:.3g}"
+            what = (
+                f"run {run} diverged at step {step}, when it predicted "
+                f"{float(predictions[run, t]):.3g} and about "
+                f"{float(expected[run, t]):.3g} was expected"
+            )
             warn(DivergenceWarning(f"{what}. Likely cause: {cause}."))
 
 

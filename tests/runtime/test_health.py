@@ -127,6 +127,12 @@ def test_an_overshoot_names_the_learning_rate_only_once_that_has_acted():
     assert "learning_rate" not in early[OvershootWarning]
 
 
+def test_a_divergence_names_the_prediction_and_what_was_expected():
+    stream = np.zeros((1, 2, 1)), np.array([[0.0, 2.5]])
+    with pytest.warns(DivergenceWarning, match="step 1, when it predicted -900 and about 2.5 was"):
+        Health(1).observe(0, stream, np.array([[0.0, -900.0]]), np.zeros((1, 2)), lambda _: [])
+
+
 def test_an_overshoot_after_a_divergence_is_not_reported():
     stream, health = (np.zeros((1, 3, 1)), np.zeros((1, 3))), Health(1)
     with pytest.warns(DivergenceWarning) as caught:

@@ -143,10 +143,11 @@ def effects(base: str, options: Options) -> dict[str, set[str]]:
         due = [of_searches[search.name] for search in plan.due_searches()]
         return {**of_searches, WHOLE: (figure.name, plan.fingerprint(), due)}
 
-    if not options.each_left_out():
+    typed = list(options.each_left_out())
+    if not typed:
         return {}
     ours, found = work(options), {}
-    for option in options.each_left_out():
+    for option in typed:
         others = options.each_left_out()[option]
         try:
             theirs = work(others)
