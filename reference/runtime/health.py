@@ -72,7 +72,8 @@ class Health:
         diverged = _mark(self.diverged_at, ~(errors <= BLOW_UP * scale), first_step)
         # What comes after a divergence is its effect, and says nothing of the step sizes.
         ends = np.where(self.diverged_at < 0, gains.shape[1], self.diverged_at - first_step)
-        if (overshot := [(t, run) for run, t in overshot if t <= ends[run]]) and not warned:
+        overshot = [(t, run) for run, t in overshot if t <= ends[run]]
+        if overshot and not warned:
             t, run = min(overshot)
             step, ahead = first_step + t, gains[run, t : ends[run] + 1]
             if bare_rule:
@@ -83,7 +84,8 @@ class Health:
         for run, t in diverged:
             step = first_step + t
             cause = f"{' or '.join([*likely_causes(step), 'the scale of the states'])} is too large"
-            if not bare_rule and 0 <= (first := int(self.overshot_at[run])) <= step:
+            first = int(self.overshot_at[run])
+            if not bare_rule and 0 <= first <= step:
                 remedy = " or ".join(["step_size", *likely_causes(first)])
                 cause = f"the head overshot, first at step {first}; lower {remedy}"
             what = (

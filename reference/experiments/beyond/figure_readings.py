@@ -43,7 +43,7 @@ SUMMARY = {
     "By the thesis's rules": {"OML-k25": "OML", "LwB": "LwB"},
     "With our guard against too large a step": {
         "OML-guarded": "OML",
-        "LwB-guarded": "LwB, with resting heads",
+        "LwB-guarded": "LwB, with two more changes",
     },
 }
 """The heading of each panel of the `summary`, and what it calls its methods."""
