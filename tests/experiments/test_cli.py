@@ -39,7 +39,7 @@ def test_the_thesis_scale_estimates_before_it_starts(tmp_path, capsys):
     ]
     assert main(["figure_4_3", "figure_5_2", *options, "--estimate", "--out", str(tmp_path)]) == 0
     printed = capsys.readouterr()
-    assert "Estimate: 41 trainings" in printed.out  # 30 seeds, 9 trials and a final of 2.
+    assert "Estimate: 40 trainings" in printed.out  # 30 seeds, 8 trials and a final of 2.
     assert "Skipping figure_5_2" in printed.err
     assert not any(tmp_path.glob("runs/*.npz"))
 
