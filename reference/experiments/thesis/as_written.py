@@ -44,8 +44,11 @@ class Experiment:
     widths: tuple[int, ...]
     steps: int
 
-    def deviations(self, runs: Runs, allowed: Grid) -> Deviations:
-        """How one method's runs differ, given the values that the thesis allows for settings."""
+    def deviations(self, runs: Runs, allowed: Grid, name: str = "") -> Deviations:
+        """How one method's runs differ, given the values that the thesis allows for settings.
+
+        Give its `name` if its runs are not as long as the other methods'.
+        """
         departures = [NAMES[key] for key, x in self.stream.items() if runs.stream[key] != x]
         if tuple(runs.settings["widths"]) != self.widths:
             departures.append(f"a {drawing.network(runs.settings['widths'])} network")
@@ -59,7 +62,8 @@ class Experiment:
         if runs.seeds < SEEDS:
             shortfalls.append(f"{runs.seeds} of {SEEDS} seeds")
         if runs.steps < self.steps:
-            shortfalls.append(f"{drawing.count(runs.steps)} of {drawing.count(self.steps)} steps")
+            steps = f"{drawing.count(runs.steps)} of {drawing.count(self.steps)} steps"
+            shortfalls.append(f"{steps} for {name}" if name else steps)
         return Deviations() | Deviations(tuple(departures), tuple(shortfalls))
 
     def is_cut_short(self, curves: Iterable[State], deviations: Deviations) -> bool:

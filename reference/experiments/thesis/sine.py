@@ -90,6 +90,8 @@ again after the walk, by trials of this many steps."""
 N_FUNCTIONS = Scaled(4, 10, SINES.stream["n_functions"])
 WIDTHS = Widths((16,) * 2, (64,) * 3, SINES.widths)
 STEPS = Steps(5_000, 400_000, SINES.steps)
+SGD_STEPS = Steps(5_000, 400_000, 9_000_000)
+"""Online-SGD updates the whole network at every step, so at the thesis's size it stops early."""
 PIECE = Scaled(250, 5_000, 10_000)
 
 
@@ -105,7 +107,8 @@ def deviations_of(results: Results, name: str, allowed: Grid | None = None) -> D
     if allowed is None:
         table = TABLE_4_1.get(NAMES.get(runs.learner, name), {})
         allowed = {**table, **BIASES, **SHARED_L1, **RULE_SCALE}
-    return as_written.SINES.deviations(runs, allowed)
+    is_shorter = runs.steps < results.common["steps"]
+    return as_written.SINES.deviations(runs, allowed, name if is_shorter else "")
 
 
 PROBLEM = Online(
@@ -139,6 +142,7 @@ def tuned(name: str, problem: Online, search: str | Size) -> Method:
 
 
 METHODS = {name: tuned(name, PROBLEM, f"sine-{name}") for name in UNTUNED}
+METHODS["Online-SGD"] = replace(METHODS["Online-SGD"], problem=replace(PROBLEM, steps=SGD_STEPS))
 REPRESENTATIONS = METHODS | {
     "ER-RLN": replace(METHODS["ER-RLN"], on_request=True),
     "OML-Transformed": replace(
@@ -185,8 +189,11 @@ def withhold_unsettled(page: Page) -> None:
 
 def lengths(results: Results) -> str:
     """The steps and seeds, for a caption."""
-    steps = sorted({results.runs[name].steps for name in (*results.ours, *results.guests)})
-    return f"{' or '.join(map(drawing.count, steps))} steps, {results.seeds_text()}"
+    usual = results.common["steps"]
+    steps = {name: results.runs[name].steps for name in (*results.ours, *results.guests)}
+    shorter = [f"{drawing.count(own)} for {name}" for name, own in steps.items() if own < usual]
+    exceptions = f" ({', '.join(shorter)})" if shorter else ""
+    return f"{drawing.count(usual)} steps{exceptions}, {results.seeds_text()}"
 
 
 def sizes(results: Results, widths: list[int] | None = None) -> str:

@@ -22,7 +22,7 @@ def tiny(monkeypatch, tmp_path):
     for module in as_written, ring:
         monkeypatch.setattr(module, "RING", replace(as_written.RING, widths=(6,), steps=110))
     for size, value in (
-        *((sine.N_FUNCTIONS, 2), (sine.WIDTHS, (6,)), (sine.STEPS, 200)),
+        *((sine.N_FUNCTIONS, 2), (sine.WIDTHS, (6,)), (sine.STEPS, 200), (sine.SGD_STEPS, 50)),
         *((sine.PIECE, 25), (ring.WIDTHS, (6,)), (ring.STEPS, 110)),
     ):
         monkeypatch.setitem(size.by_scale, "thesis", value)
@@ -51,7 +51,8 @@ def test_the_thesis_scale_tunes_and_runs_all_five_figures_as_written(tiny, tmp_p
         )
         assert "3 of 30 seeds" in claim["shortfalls"]
     assert "one tuning seed" in " ".join(claims["ring-lwb-stays"]["shortfalls"])
-    assert not any("steps" in each for each in claims["osr-oml-lowest-regret"]["shortfalls"])
+    shorter = [each for each in claims["osr-oml-lowest-regret"]["shortfalls"] if "steps" in each]
+    assert shorter == ["50 of 200 steps for Online-SGD"]
     winner = json.loads((tmp_path / "winners" / "ring-LwB.thesis.json").read_bytes())
     assert winner["trials"] == 9 and winner["settings"].keys() >= as_written.BACKTRACKING.keys()
 
@@ -139,3 +140,11 @@ def test_only_a_shortened_run_as_written_must_have_settled(monkeypatch):
     assert (verdict(Deviations()), verdict(adapted("another problem"))) == ("inconclusive", "fails")
     monkeypatch.setattr(as_written, "SINES", replace(as_written.SINES, steps=2))
     assert verdict(Deviations()) == "fails"
+
+
+def test_online_sgd_can_be_added_to_a_figure_of_longer_runs(tiny, tmp_path):
+    together = tiny("figure_4_3", "--methods", "OML,Online-SGD", out=tmp_path / "together")
+    tiny("figure_4_3", "--methods", "OML")
+    added = tiny("figure_4_3", "--methods", "Online-SGD", "--extend")
+    assert added == together
+    assert "50 of 200 steps for Online-SGD" in added["osr-oml-beats-online-sgd"]["shortfalls"]
