@@ -1,17 +1,21 @@
 """docs/recipes.md as it is written. tests/estimators runs the recipe for river."""
 
 import re
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from reference import OnlineSineRegression
 from reference.experiments.beyond.figure_readings import GUARDED_LWB
 from reference.experiments.cli import main
 from reference.experiments.engine import claims_file
 from tests.experiments.support import ROOT, check_numbers
 
 PAGE = (ROOT / "docs/recipes.md").read_text(encoding="utf-8")
-_, MINE, DRIFT, WEIGHTS, _, CONVERGING = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+PROGRAMS = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+_, MINE, DRIFT, WEIGHTS, FEATURES, _, CONVERGING = PROGRAMS
 AGAINST, STREAM, SWEEP = map(str.split, re.findall(r"^python run_all.py (.*)", PAGE, re.M))
 SMALL = ["--scale", "smoke", "--steps", "550", "--workers", "1"]
 
@@ -64,6 +68,18 @@ def test_pytorchs_weights_give_pytorchs_predictions():
     exec(WEIGHTS, names := {})
     theirs = names["head"](names["network"](names["states"]))[:, 0].tolist()
     assert names["learner"].predict(names["states"].numpy()) == pytest.approx(theirs, abs=1e-6)
+
+
+def test_the_committed_oml_has_learned_the_sines_and_its_features_are_drawn():
+    Path("plots/thesis").mkdir(parents=True)
+    file = shutil.copy(ROOT / "plots/thesis/oml_weights.npz", "plots/thesis")
+    exec(FEATURES, names := {})
+    assert Path("features.png").exists() and all(axes.lines for axes in names["panels"])
+    with np.load(file) as stored:
+        assert {array.dtype.name for array in stored.values()} == {"float32"}
+    states, targets = OnlineSineRegression(50, rng=1).take(5000)
+    errors = (names["learner"].run(states, targets) - targets) ** 2
+    assert errors[-2000:].mean() < 0.5 * (targets[-2000:] ** 2).mean()
 
 
 @pytest.mark.filterwarnings("ignore:.*lowered")
