@@ -8,7 +8,11 @@ common = {"deadline": None, "database": None, "suppress_health_check": [HealthCh
 settings.register_profile("seeded", max_examples=25, derandomize=True, **common)
 settings.register_profile("explore", max_examples=500, **common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
-threadpool_limits(1)
+
+
+def pytest_collection_finish():
+    """A limit reaches only the libraries that are loaded, so it waits for the tests' imports."""
+    threadpool_limits(1)
 
 
 @pytest.fixture
