@@ -13,7 +13,7 @@ from reference.experiments.claims import Claim, Deviations, settled
 from reference.experiments.engine import measures
 from reference.experiments.engine.jobs import State
 from reference.experiments.engine.record import Runs
-from reference.experiments.study import Grid
+from reference.experiments.study import Grid, Results
 
 RATES = (1e-2, 1e-3, 1e-4, 1e-5)
 BETAS = tuple((beta1, beta2) for beta1 in (0.9, 0.95, 0.99) for beta2 in (0.9, 0.95, 0.99))
@@ -44,11 +44,9 @@ class Experiment:
     widths: tuple[int, ...]
     steps: int
 
-    def deviations(self, runs: Runs, allowed: Grid, name: str = "") -> Deviations:
-        """How one method's runs differ, given the values that the thesis allows for settings.
-
-        Give its `name` if its runs are not as long as the other methods'.
-        """
+    def deviations(self, results: Results, name: str, allowed: Grid) -> Deviations:
+        """How one method's runs differ, given the values that the thesis allows for settings."""
+        runs = results.runs[name]
         departures = [NAMES[key] for key, x in self.stream.items() if runs.stream[key] != x]
         if tuple(runs.settings["widths"]) != self.widths:
             departures.append(f"a {drawing.network(runs.settings['widths'])} network")
@@ -58,13 +56,18 @@ class Experiment:
                 departures.append(NAMES.get(key, "settings outside the thesis's tables"))
         if runs.steps > self.steps:
             departures.append("more steps")
-        shortfalls = []
-        if runs.seeds < SEEDS:
-            shortfalls.append(f"{runs.seeds} of {SEEDS} seeds")
-        if runs.steps < self.steps:
-            steps = f"{drawing.count(runs.steps)} of {drawing.count(self.steps)} steps"
-            shortfalls.append(f"{steps} for {name}" if name else steps)
-        return Deviations() | Deviations(tuple(departures), tuple(shortfalls))
+        return Deviations() | Deviations(tuple(departures), self.shortfalls(results, name))
+
+    def shortfalls(self, results: Results, name: str) -> tuple[str, ...]:
+        """A method's count of seeds and of steps, if too low. It is named unless all share that."""
+        found = []
+        for unit, wanted in ("seeds", SEEDS), ("steps", self.steps):
+            counts = {each: getattr(results.runs[each], unit) for each in (name, *results.ours)}
+            if counts[name] < wanted:
+                text = f"{drawing.count(counts[name])} of {drawing.count(wanted)} {unit}"
+                is_shared = len(set(counts.values())) == 1
+                found.append(text if is_shared else f"{text} for {name}")
+        return tuple(found)
 
     def is_cut_short(self, curves: Iterable[State], deviations: Deviations) -> bool:
         """Whether these runs are the thesis's own, but stop sooner."""

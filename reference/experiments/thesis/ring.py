@@ -75,7 +75,7 @@ STEPS = Steps(16 * PIECE, 1600 * PIECE, RING.steps)
 
 def deviations_of(results: Results, name: str) -> Deviations:
     """How one method's runs differ from the thesis's."""
-    own = RING.deviations(results.runs[name], ALLOWED)
+    own = RING.deviations(results, name, ALLOWED)
     return as_written.of_tuning(results.scale) | own if results.runs[name].tuned else own
 
 

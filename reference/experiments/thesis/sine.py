@@ -103,12 +103,10 @@ def deviations(results: Results) -> Deviations:
 
 def deviations_of(results: Results, name: str, allowed: Grid | None = None) -> Deviations:
     """Those of one method. What is `allowed` is by default its part of Table 4.1."""
-    runs = results.runs[name]
     if allowed is None:
-        table = TABLE_4_1.get(NAMES.get(runs.learner, name), {})
+        table = TABLE_4_1.get(NAMES.get(results.runs[name].learner, name), {})
         allowed = {**table, **BIASES, **SHARED_L1, **RULE_SCALE}
-    is_shorter = runs.steps < results.common["steps"]
-    return as_written.SINES.deviations(runs, allowed, name if is_shorter else "")
+    return as_written.SINES.deviations(results, name, allowed)
 
 
 PROBLEM = Online(

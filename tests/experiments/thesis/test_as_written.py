@@ -148,3 +148,12 @@ def test_online_sgd_can_be_added_to_a_figure_of_longer_runs(tiny, tmp_path):
     added = tiny("figure_4_3", "--methods", "Online-SGD", "--extend")
     assert added == together
     assert "50 of 200 steps for Online-SGD" in added["osr-oml-beats-online-sgd"]["shortfalls"]
+
+
+def test_a_count_of_seeds_names_its_method_if_the_methods_differ(tiny, tmp_path):
+    tiny("figure_4_3", "--methods", "OML,Random-RLN")
+    more = ["figure_4_3", "--scale", "thesis", "--methods", "OML", "--seeds", "4", "--extend"]
+    assert main([*more, "--workers", "1", "--out", str(tmp_path)]) == 0
+    (claim,) = claims_in(tmp_path).values()
+    seeds = [each for each in claim["shortfalls"] if "30 seeds" in each]
+    assert seeds == ["4 of 30 seeds for OML", "3 of 30 seeds for Random-RLN"]
