@@ -35,6 +35,13 @@ def test_the_committed_claims_follow_from_the_committed_data(file, tmp_path):
         assert claim["measured"] == (measured and pytest.approx(measured, rel=1e-4))
 
 
+def test_every_committed_figure_has_its_data():
+    images = list(ROOT.glob("plots/**/figure_*.png"))
+    names = {image: image.name.split(".")[0] for image in images}  # A summary is NAME.summary.png.
+    assert images
+    assert [x for x, name in names.items() if not record.path(x.parent, name).exists()] == []
+
+
 def test_no_folder_of_committed_data_passes_4_mb():
     sizes = [sum(map(len, tree(folder).values())) for folder in ROOT.glob("plots/**/data")]
     assert 0 < max(sizes) < 4e6
