@@ -12,7 +12,8 @@ def test_the_smoke_run_draws_every_figure_and_judges_its_claims(tmp_path):
     assert main(["--scale", "smoke", "--out", str(tmp_path)]) == 0
     figures = [f"figure_{number}" for number in ("4_3", "4_4", "4_5", "5_2", "6_1")]
     files = {f"{figure}.{suffix}" for figure in figures for suffix in ("png", "csv")}
-    assert set(results(tmp_path)) == {"claims.json", "claims.md", "figure_4_4.summary.png", *files}
+    summaries = {"figure_4_3.summary.png", "figure_4_4.summary.png"}
+    assert set(results(tmp_path)) == {"claims.json", "claims.md", *summaries, *files}
     for figure in figures:
         check_numbers(tmp_path, figure)
     written, text = json.loads(results(tmp_path)["claims.json"]), results(tmp_path)["claims.md"]

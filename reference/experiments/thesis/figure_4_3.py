@@ -7,6 +7,7 @@ from math import ceil
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 
 from reference.backend import Array
 from reference.experiments import drawing
@@ -26,6 +27,12 @@ RANKING = (
     ("ER-RLN", "Random-RLN"),
 )
 HEADER = "method", "steps", "loss, last tenth", "loss, whole run", "settings"
+PLAIN_NAMES = {
+    "Online-SGD": "Gradient descent\n(Online-SGD)",
+    "ER-RLN": "Replay\n(ER-RLN)",
+    "Random-RLN": "A random network\n(Random-RLN)",
+}
+"""What the `summary` calls the baselines."""
 MOST_POINTS = 250
 FILTER_STEPS = sine.STEPS.map(lambda steps: min(steps, 1_000_000))
 """The filter has nothing to learn over time, so a part of a long stream gives its mean loss."""
@@ -67,16 +74,33 @@ def report(results: Results, page: Page) -> None:
         f"first {span} steps of the same streams. The lower bound is for a predictor that is told "
         "of every replacement."
     )
-    axes = page.panels("Figure 4.3: Online Sine Regression", caption)
+    axes = page.panels("Figure 4.3: Online Sine Regression", caption, size=(9, 4.8))
     draw(axes, results)
     page.bands(axes, {FILTER: np.outer(filter_loss, [1, 1])}, axes.get_xlim())
     bound = sine.draw_lower_bound(axes, results)
     axes.set_ylim(BENCHMARK.limits)
     BENCHMARK.make_room(axes, (results[name] for name in results.guests))
-    axes.legend(frameon=False, ncols=3, loc="upper right")
+    page.figure.legend(frameon=False, loc="outside right center")
     best = (FILTER, span, "", filter_loss, ""), ("Lower bound", "", "", f"{bound:.3g}", "")
     page.table(HEADER, [*rows(results), *best])
     page.claims += claims_on(results, results.deviations())
+
+
+def summary(results: Results, page: Page) -> None:
+    """Single runs and their median, for a reader who has not seen the thesis."""
+    caption = f"{sine.sizes(results)} Pale: single runs. Dark: their median."
+    axes = page.panels("Predicting a stream of sine functions", caption, size=(9, 4.4))
+    longest = _longest(results)
+    for name in *results.ours, *results.guests:
+        x, runs = _points(results[name], _stride(longest))
+        colour, label = results.colour(name), PLAIN_NAMES.get(name, name)
+        axes.plot(x, runs.T, color=to_rgba(colour, 0.25), linewidth=0.5)
+        axes.plot(x, np.median(runs, axis=0), color=colour, label=label, zorder=3)
+    drawing.level(axes, measures.late_mean(results[FILTER], share=1).mean(), "The best possible")
+    drawing.steps_axis(axes)
+    axes.set(ylabel="Squared error", xlim=(0, measures.length(longest)), ylim=BENCHMARK.limits)
+    BENCHMARK.make_room(axes, (results[name] for name in results.guests))
+    page.figure.legend(frameon=False, loc="outside right center", labelspacing=1)
 
 
 def how_drawn(results: Results) -> str:

@@ -109,13 +109,13 @@ def summary(results: Results, page: Page) -> None:
     caption = f"Features from {sine.sizes(results)} Bands are 95% t intervals."
     title = "A new linear head learns the functions one after another, on frozen features"
     axes = page.panels(title, caption, size=(9, 4.4))
-    finals = {f"{name}'s features": each["final"] for name, each in errors.items()}
+    finals = {f"{name}'s\nfeatures": each["final"] for name, each in errors.items()}
     colours = dict(zip(finals, map(results.colour, errors), strict=True))
     draw(axes, finals, next(iter(errors.values()))["zero"].mean(), colours)
     axes.set(
         xlabel="Function, in the order learned", ylabel="Squared error after learning them all"
     )
-    axes.legend(frameon=False, ncols=3, loc="upper center")
+    page.figure.legend(frameon=False, loc="outside right center", labelspacing=1)
 
 
 def forgotten(errors: State) -> Array:
