@@ -9,6 +9,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain
+from math import ceil, sqrt
 from operator import itemgetter
 from typing import Any, ClassVar, NamedTuple
 
@@ -18,7 +19,7 @@ from reference import mlp, oml, pln, proposals, verifier, window
 from reference.backend import Array, to_host
 from reference.lwb import PIECE
 from reference.model import Arrays, Model, Optimizer
-from reference.runtime import batch, checks, guard, interrupts
+from reference.runtime import batch, checks, guard, health, interrupts
 from reference.runtime.guard import GuardedModel
 from reference.runtime.online_head import OnlineHeadLearner
 from reference.runtime.sequential import Trials
@@ -192,6 +193,23 @@ class LwB(OnlineHeadLearner):
         self.tally = {name: np.zeros(n_runs, np.int64) for name in names}
         self.position = 0
         self.memories: list[dict[str, Any]] = [{} for _ in range(n_runs)]
+        self.check_evidence()
+
+    def adjust(self, name: str, old: Any) -> None:
+        if name == "evidence":
+            self.check_evidence()
+        super().adjust(name, old)
+
+    def check_evidence(self) -> None:
+        """n looks give evidence of √n at most. This only warns, so that any checkpoint opens."""
+        looks = ceil((self.k + self.m) / self.cycle())
+        if self.look_every is not None and sqrt(looks) <= self.evidence:
+            message = (
+                f"no proposal can be accepted: m={self.m} leaves room for {looks} comparisons, "
+                f"and √{looks} is not above evidence={self.evidence:g}. Raise m, or lower "
+                "look_every or evidence"
+            )
+            health.warn(UserWarning(message))
 
     def weight_arrays(self) -> Arrays:
         proposal = {f"proposal_{name}": array for name, array in self.side_arrays(AFTER).items()}

@@ -171,7 +171,7 @@ def test_a_rejected_proposals_moments_are_dropped_unless_asked_for(restore, coun
 
 
 @pytest.mark.parametrize("error", [KeyError, KeyboardInterrupt])
-@pytest.mark.parametrize("own", [{}, {"restore_optimizer": False}, {"look_every": 2}])
+@pytest.mark.parametrize("own", [{}, {"restore_optimizer": False}, {"look_every": 2, "m": 20}])
 @pytest.mark.parametrize("one_at_a_time", [False, True])
 def test_a_generator_that_raises_costs_nothing(error, own, one_at_a_time):
     def outcome(failing_call):

@@ -5,7 +5,9 @@ from reference.runtime.sequential import Trials, look
 from tests.lwb_support import small
 from tests.support import N_INPUTS, make, vector
 
-pytestmark = pytest.mark.filterwarnings("ignore::reference.runtime.health.OvershootWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::reference.runtime.health.OvershootWarning", "ignore:no proposal can be accepted"
+)
 
 
 def test_a_look_adds_the_square_of_the_latest_gain():
@@ -25,6 +27,17 @@ def test_the_evidence_must_be_strictly_exceeded(evidence, accepted):
     learner = sequential(k=1, m=1, look_every=1, evidence=evidence, rng=0)
     learner.run(np.ones((2, N_INPUTS)), [9, 9])
     assert learner.statistics["accepted"] == accepted  # One look gives evidence of exactly 1.
+
+
+@pytest.mark.parametrize(("m", "possible"), [(1, False), (7, False), (8, True), (30, True)])
+def test_settings_that_leave_too_few_looks_for_the_evidence_say_so(m, possible, recwarn):
+    learner = sequential(k=1, m=m, look_every=1, rng=0)
+    assert ["no proposal can be" in str(w.message) for w in recwarn] == [True] * (not possible)
+    learner.run(np.ones((10, N_INPUTS)), [9] * 10)  # Every look favours the proposal.
+    assert learner.statistics["accepted"] == possible
+    with pytest.warns(UserWarning, match="is not above evidence=4") as caught:
+        learner.evidence = 4
+    assert caught[0].filename == __file__
 
 
 def test_a_new_proposal_is_judged_on_its_own_steps_alone():
