@@ -50,8 +50,8 @@ def report(results: Results, page: Page) -> None:
     of_loss.set(title="While OML learns", ylim=(0, 5))
     _draw_errors(of_errors, results)
     unused.set_axis_off()
-    labels = [_label(results, name) for name in results]
-    unused.legend(of_loss.lines, labels, frameon=False, loc="upper center")
+    labels = [*(_label(results, name) for name in results), "Predicting 0"]
+    unused.legend(of_errors[0].lines, labels, frameon=False, loc="upper center")
     for axes, name in zip(of_units, METHODS, strict=True):
         axes.set_visible(name in results)
         if name in results:
@@ -61,9 +61,10 @@ def report(results: Results, page: Page) -> None:
 
 
 def _label(results: Results, name: str) -> str:
-    """The reading that a method follows. That of the tuned one is its search's choice."""
-    reading = "One ω" if results.runs[name].settings.get("shared_l1") else "An ω for each feature"
-    return f"{reading}, as tuned" if name == TUNED else reading
+    """A method's reading of ω and its learning rate, since the two may differ in both."""
+    settings = results.runs[name].settings
+    reading = "One ω" if settings.get("shared_l1") else "An ω for each feature"
+    return f"{reading}, rate {settings['learning_rate']:g}"
 
 
 def _draw_errors(panels: list[Axes], results: Results) -> None:

@@ -3,6 +3,7 @@
 The Bayes filter and the lower bound, which the thesis does not have, show what can be reached.
 """
 
+from dataclasses import replace
 from math import ceil
 
 import numpy as np
@@ -148,10 +149,13 @@ def claims_on(curves: dict[str, State], deviations: Deviations) -> list[Claim]:
     ]
     for names, claims_of in comparisons:
         if set(names) <= curves.keys():
-            steps = min(measures.length(curves[name]) for name in names)
+            lengths = {measures.length(curves[name]) for name in names}
+            steps = min(lengths)
             runs = measures.paired(*(measures.until(curves[name], steps) for name in names))
             equal = dict(zip(names, runs, strict=True))
-            claims += as_written.SINES.judge(claims_of, equal, deviations)
+            when = f"In the first {drawing.count(steps)} steps, " if len(lengths) > 1 else ""
+            for found in as_written.SINES.judge(claims_of, equal, deviations):
+                claims.append(replace(found, claim=when + found.claim))
     return claims
 
 

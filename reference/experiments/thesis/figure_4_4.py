@@ -151,7 +151,8 @@ def draw(axes: Axes, errors: dict[str, Array], zero: float, colours: dict[str, s
         if len(error) >= FEWEST_RUNS:
             low, high = crossed_interval(error)
             ends = np.maximum(low, 0), high  # No squared error is below 0.
-        drawing.curve(axes, ids, error.mean(axis=(0, 1)), name, ends, color=colour, marker=".")
+        style = {"color": colour, "marker": ".", "zorder": 3 if name == "OML" else 2}
+        drawing.curve(axes, ids, error.mean(axis=(0, 1)), name, ends, **style)
     drawing.level(axes, zero, "Predicting 0")
     highest = max(one.dataLim.y1 for one in axes.get_shared_y_axes().get_siblings(axes))
     axes.set_ylim(0, max(2 * zero, 1.05 * highest))

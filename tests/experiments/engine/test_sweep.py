@@ -41,3 +41,9 @@ def test_a_sweep_equals_set_at_each_value_and_leaves_the_ordinary_figure(tmp_pat
     assert swept.size()["At the end"].tolist() == [1, 1]
     assert cli.main(["figure_5_2_sweep_biases", "--redraw", "--out", str(tmp_path)]) == 0
     assert results(tmp_path) == later_files
+
+
+def test_a_sweep_of_a_figure_that_has_a_summary_draws_none(tmp_path, in_process):
+    small = ["--scale", "smoke", "--steps", "500", "--workers", "1", "--methods", "OML"]
+    assert cli.main(["figure_4_3", *small, "--sweep", "k=5,25", "--out", str(tmp_path)]) == 0
+    assert [image.name for image in tmp_path.glob("*.png")] == ["figure_4_3_sweep_k.png"]

@@ -124,12 +124,14 @@ def test_methods_are_compared_after_equal_steps():
     runs = {"OML": curves(3, 3, 1, 1), "Online-SGD": curves(2, 2)}
     (claim,) = figure_4_3.claims_on(runs, Deviations())
     assert (claim.measured, claim.verdict) == (pytest.approx(-1), "fails")
+    assert claim.claim.startswith("In the first 2 steps, OML ends")
 
 
 def test_methods_are_compared_on_the_seeds_that_both_have():
     more = {name: np.concatenate([x, 9 * x[:1]]) for name, x in curves(3, 3).items()}
     (claim,) = figure_4_3.claims_on({"OML": more, "Online-SGD": curves(2, 2)}, adapted("a toy"))
     assert (claim.measured, claim.runs) == (pytest.approx(-1), 3)
+    assert claim.claim.startswith("OML ends")
 
 
 def test_only_a_shortened_run_as_written_must_have_settled(monkeypatch):
