@@ -205,7 +205,7 @@ class LwB(OnlineHeadLearner):
         looks = ceil((self.k + self.m) / self.cycle())
         if self.look_every is not None and sqrt(looks) <= self.evidence:
             message = (
-                f"no proposal can be accepted: m={self.m} leaves room for {looks} comparisons, "
+                f"no proposal can be accepted: m={self.m} limits the comparisons to {looks}, "
                 f"and √{looks} is not above evidence={self.evidence:g}. Raise m, or lower "
                 "look_every or evidence"
             )
