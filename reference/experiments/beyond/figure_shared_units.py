@@ -50,8 +50,9 @@ def report(results: Results, page: Page) -> None:
     of_loss.set(title="While OML learns", ylim=(0, 5))
     _draw_errors(of_errors, results)
     unused.set_axis_off()
-    labels = [*(_label(results, name) for name in results), "Predicting 0"]
-    unused.legend(of_errors[0].lines, labels, frameon=False, loc="upper center")
+    lines, names = of_errors[0].get_legend_handles_labels()
+    labels = [_label(results, name) if name in results else name for name in names]
+    unused.legend(lines, labels, frameon=False, loc="upper center")
     for axes, name in zip(of_units, METHODS, strict=True):
         axes.set_visible(name in results)
         if name in results:

@@ -91,15 +91,14 @@ def summary(results: Results, page: Page) -> None:
     """Single runs and their median, for a reader who has not seen the thesis."""
     caption = f"{sine.sizes(results)} Pale: single runs. Dark: their median."
     axes = page.panels("Predicting a stream of sine functions", caption, size=(9, 4.4))
-    longest = _longest(results)
-    for name in *results.ours, *results.guests:
-        x, runs = _points(results[name], _stride(longest))
+    for name, (x, runs) in _points_of_all(results).items():
         colour, label = results.colour(name), PLAIN_NAMES.get(name, name)
         axes.plot(x, runs.T, color=to_rgba(colour, 0.25), linewidth=0.5)
         axes.plot(x, np.median(runs, axis=0), color=colour, label=label, zorder=3)
     drawing.level(axes, measures.late_mean(results[FILTER], share=1).mean(), "The best possible")
     drawing.steps_axis(axes)
-    axes.set(ylabel="Squared error", xlim=(0, measures.length(longest)), ylim=BENCHMARK.limits)
+    steps = measures.length(_longest(results))
+    axes.set(ylabel="Squared error", xlim=(0, steps), ylim=BENCHMARK.limits)
     BENCHMARK.make_room(axes, (results[name] for name in results.guests))
     page.figure.legend(frameon=False, loc="outside right center", labelspacing=1)
 
@@ -115,12 +114,10 @@ def how_drawn(results: Results) -> str:
 
 def draw(axes: Axes, results: Results, log: bool = False) -> None:
     """Each learner's running loss; with `log`, its geometric mean."""
-    longest = _longest(results)
-    for name in *results.ours, *results.guests:
-        x, runs = _points(results[name], _stride(longest))
+    for name, (x, runs) in _points_of_all(results).items():
         drawing.band(axes, x, runs, name, results.colour(name), log, linestyle=results.line(name))
     drawing.steps_axis(axes)
-    axes.set(ylabel=BENCHMARK.curve_name, xlim=(0, measures.length(longest)))
+    axes.set(ylabel=BENCHMARK.curve_name, xlim=(0, measures.length(_longest(results))))
 
 
 def rows(results: Results) -> list[tuple[object, ...]]:
@@ -133,6 +130,12 @@ def rows(results: Results) -> list[tuple[object, ...]]:
             losses = [measures.late_mean(curves, share=share) for share in (0.1, 1)]
             found.append((name, drawing.count(steps), *losses, as_written.describe(settings)))
     return found
+
+
+def _points_of_all(results: Results) -> dict[str, tuple[Array, Array]]:
+    """Each learner's `_points`, spaced as those of the longest run."""
+    stride = _stride(_longest(results))
+    return {name: _points(results[name], stride) for name in (*results.ours, *results.guests)}
 
 
 def _longest(results: Results) -> State:
